@@ -4,8 +4,9 @@
 BARE_CHECKS := $(filter-out %_linux.c %_posix.c %/expectations.c, \
 	$(call find_sources,$(addprefix harness/checks/,count migrate overflow program skid)) \
 	$(wildcard harness/measure/*.c))
+BARE_RECORDING := $(call find_sources,harness/checks/arch/x86/recording)
 BARE_SHARED := $(call find_sources,drivers) $(BARE_CHECKS) \
-	$(filter %.c,$(call find_sources,harness/checks/arch)) \
+	$(filter-out $(BARE_RECORDING),$(filter %.c,$(call find_sources,harness/checks/arch))) \
 	$(addprefix harness/,run/catalogue.c run/needs_text.c run/suite.c counter/counter.c \
 		counter/extended_counter.c counter/register_backend.c \
 		result/finding.c result/diagnosis.c workload/workload.c workload/loops.c)
@@ -22,10 +23,11 @@ BARE_LDFLAGS := -nostdlib -static -no-pie \
 # Interrupts save no floating-point or vector register, so only the workloads may use them.
 BARE_CC_x86_64 ?= x86_64-linux-gnu-gcc
 BARE_FLAGS_x86_64 := -mgeneral-regs-only -mno-red-zone -fcf-protection=none
-BARE_LOOPS_x86_64 := $(addsuffix /loops_x86_64.S,harness/workload harness/checks/arch)
+BARE_ONLY_x86_64 := $(addsuffix /loops_x86_64.S,harness/workload harness/checks/arch) \
+	harness/workload/stack/branch_sequence_x86_64.S $(BARE_RECORDING)
 BARE_CC_ppc64 ?= powerpc64le-linux-gnu-gcc
 BARE_FLAGS_ppc64 := -mbig-endian -mabi=elfv2 -mcpu=power8 -msoft-float -mno-altivec -mno-vsx
-BARE_LOOPS_ppc64 := $(addsuffix /loops_ppc64le.S,harness/workload harness/checks/arch)
+BARE_ONLY_ppc64 := $(addsuffix /loops_ppc64le.S,harness/workload harness/checks/arch)
 
 define bare_payload
 $(BUILD)/obj/bare-$(1)/%.o: % | bare-compiler-$(1)
@@ -34,7 +36,7 @@ $(BUILD)/obj/bare-$(1)/%.o: % | bare-compiler-$(1)
 
 $(BUILD)/guest/bare-$(1).elf: vmtests/guest/bare/link_$(1).ld \
 		$(patsubst %,$(BUILD)/obj/bare-$(1)/%.o,$(filter %_$(1).c %_$(1).S,$(BARE_OWN)) \
-			$(BARE_PORTABLE) $(BARE_LOOPS_$(1)))
+			$(BARE_PORTABLE) $(BARE_ONLY_$(1)))
 	@mkdir -p $$(@D)
 	$$(BARE_CC_$(1)) $$(BARE_FLAGS_$(1)) $$(BARE_LDFLAGS) -o $$@ -T $$^
 

@@ -34,8 +34,10 @@ enum access_kind {
     ACCESS_RDPMC,
 };
 
-/* Two x86 controls that are no MSRs, and that try_access reads and writes as if they were. */
+/* x86 controls that are no MSRs, and that try_access reads and writes as if they were. */
 #define X86_LVTPC 0x834
+#define X86_EXTENDED_LVT 0x850 /* the first of AMD's */
+#define X86_EXTENDED_LVT_COUNT 4
 #define X86_CR4_PCE 0xffff0004
 /* POWER's run latch, which it only writes. */
 #define POWER_CTRL 152

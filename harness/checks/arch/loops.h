@@ -16,6 +16,9 @@
 /* Where in loop_memory the loops that access a register find its number. */
 #define LOOP_REGISTER_OFFSET 2048
 
+/* Where in it the loop "sampled" loads and stores. */
+#define LOOP_LOAD_OFFSET 64
+#define LOOP_STORE_OFFSET 120
 /* x86: an interrupt whose handler is one iretq. */
 #define LOOP_EMPTY_VECTOR 0x81
 

@@ -227,6 +227,84 @@ begin invlpg, 1, 0, LOOP_MAY_EXIT | LOOP_PRIVILEGED
     invlpg (%rsi)
 end
 
+/* Each of these twelve branches to the next instruction is taken. */
+begin taken-to-next, 15, 12, LOOP_AUXILIARY
+    mov $3, %ecx
+    xor %eax, %eax
+    .irp branch, jz, jp, jbe, jle, jno, jnc, jns, jge, loope, loop
+    \branch . + 2
+    .endr
+    dec %ecx
+    jrcxz . + 2
+    jz . + 2
+end
+
+/* Leaf 0x80000001 is one that every hypervisor edits. */
+begin cpuid, 4, 0, LOOP_MAY_EXIT | LOOP_AUXILIARY
+    mov %rbx, %r8
+    mov $0x80000001, %eax
+    cpuid
+    mov %r8, %rbx
+end
+
+begin fused, 5, 2, LOOP_AUXILIARY
+    test %rdi, %rdi
+    jz 1f
+    cmp $0, %rdi
+    jz 1f
+    nop
+1:
+end
+
+/* A different number of each kind. */
+begin prefetches, 6, 0, LOOP_AUXILIARY
+    prefetchnta (%rsi)
+    prefetcht0 64(%rsi)
+    prefetcht0 128(%rsi)
+    prefetcht1 192(%rsi)
+    prefetcht1 256(%rsi)
+    prefetcht2 320(%rsi)
+end
+
+/* The load finds its line only if the prefetch, which names it in another way, has brought it. */
+begin prefetched, 8, 0, LOOP_AUXILIARY
+    clflush 4096(%rsi)
+    mfence
+    mov $256, %ecx
+    prefetcht0 2048(%rsi, %rcx, 8)
+    mfence
+    lfence
+    mov 4096(%rsi), %rax
+    lfence
+end
+
+begin split, 3, 0, LOOP_AUXILIARY
+    mov 60(%rsi), %rax
+    mov %rax, 188(%rsi)
+    mov %rax, 316(%rsi)
+end
+
+/* For precise samples: a load, a store, and registers that follow from the iterations left. */
+begin sampled, 7, 0, LOOP_AUXILIARY
+    mov LOOP_LOAD_OFFSET(%rsi), %rax
+    mov %rdi, LOOP_STORE_OFFSET(%rsi)
+    lea 1(%rdi), %rcx
+    lea 11(%rdi), %r11
+    movq %rdi, %xmm1
+    movq %r11, %xmm15
+    nop
+end
+
+/* One call that never returns, one that does, and one to the next instruction. */
+begin open-call, 6, 4, LOOP_AUXILIARY
+    call 2f
+1:  ret
+2:  call 1b
+    call 3f
+3:  pop %rax
+    pop %rax
+end
+
 /* Opens a gate and closes it again. The memory has its register, and the two values. */
 begin gate, 8, 0, LOOP_PRIVILEGED | LOOP_AUXILIARY
     mov LOOP_REGISTER_OFFSET(%rsi), %ecx

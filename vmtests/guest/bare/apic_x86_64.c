@@ -94,17 +94,17 @@ void apic_end_interrupt(void)
 
 void apic_mask_overflow(bool masked)
 {
-    apic_write_lvtpc(LVTPC_VECTOR | (masked ? MASKED : 0));
+    apic_write(LVT_OVERFLOW, LVTPC_VECTOR | (masked ? MASKED : 0));
 }
 
-uint32_t apic_read_lvtpc(void)
+uint32_t apic_read_lvt(uint32_t number)
 {
-    return apic_read(LVT_OVERFLOW);
+    return apic_read(16 * (number - X2APIC_REGISTERS));
 }
 
-void apic_write_lvtpc(uint32_t value)
+void apic_write_lvt(uint32_t number, uint32_t value)
 {
-    apic_write(LVT_OVERFLOW, value);
+    apic_write(16 * (number - X2APIC_REGISTERS), value);
 }
 
 void apic_start_timer(uint32_t ticks)

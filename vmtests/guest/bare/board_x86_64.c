@@ -54,7 +54,7 @@ void board_interrupt(struct interrupt_frame *frame)
     if (frame->vector == LVTPC_VECTOR) {
         apic_end_interrupt();
         dispatch_overflow(&interruption);
-    } else if (frame->vector == NMI && apic_read_lvtpc() & LVTPC_NMI) {
+    } else if (frame->vector == NMI && apic_read_lvt(X86_LVTPC) & LVTPC_NMI) {
         dispatch_overflow(&interruption);
     } else if (frame->vector == TIMER_VECTOR) {
         apic_end_interrupt();
@@ -175,11 +175,12 @@ static bool try_access(enum access_kind kind, unsigned ring, uint32_t number, ui
 {
     static workload_function *const instructions[] = {
         [ACCESS_READ] = try_rdmsr, [ACCESS_WRITE] = try_wrmsr, [ACCESS_RDPMC] = try_rdpmc};
+    bool is_lvt = number == X86_LVTPC || number - X86_EXTENDED_LVT < X86_EXTENDED_LVT_COUNT;
 
-    if (number == X86_LVTPC && kind == ACCESS_READ)
-        *value = apic_read_lvtpc();
-    else if (number == X86_LVTPC && kind == ACCESS_WRITE)
-        apic_write_lvtpc(*value);
+    if (is_lvt && kind == ACCESS_READ)
+        *value = apic_read_lvt(number);
+    else if (is_lvt && kind == ACCESS_WRITE)
+        apic_write_lvt(number, *value);
     else if (number == X86_CR4_PCE && kind == ACCESS_READ)
         *value = !!(read_cr4() & CR4_PCE);
     else if (number == X86_CR4_PCE && kind == ACCESS_WRITE)

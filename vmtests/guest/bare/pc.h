@@ -56,8 +56,9 @@ void apic_open(uint32_t highest_id);
 uint32_t apic_own_id(void);
 void apic_end_interrupt(void);
 void apic_mask_overflow(bool masked);
-uint32_t apic_read_lvtpc(void);
-void apic_write_lvtpc(uint32_t value);
+/* An entry goes by its x2APIC register's number, in either mode. */
+uint32_t apic_read_lvt(uint32_t number);
+void apic_write_lvt(uint32_t number, uint32_t value);
 /* TIMER_VECTOR comes once, after so many ticks. */
 void apic_start_timer(uint32_t ticks);
 /* Sends the CPU to the trampoline, and returns whether it then set *started. */

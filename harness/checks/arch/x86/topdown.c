@@ -31,7 +31,7 @@ static void run_counted(const struct probe *probe, struct topdown *stretch)
 {
     const struct workload *workload = stretch->workload;
 
-    write_register(probe->registers, GLOBAL_CTRL, COUNTER_BIT(probe->counter) | ENABLE_METRICS);
+    write_register(probe->registers, GLOBAL_CTRL, probe->registers->configured | ENABLE_METRICS);
     probe->platform->run_in_user_mode(workload->run, TOPDOWN_ITERATIONS,
                                       workload_prepare(workload, TOPDOWN_ITERATIONS));
     write_register(probe->registers, GLOBAL_CTRL, 0);
@@ -82,6 +82,58 @@ static struct topdown_bound try_restoring(const struct probe *probe)
     return judge_stretch(probe, &stretch);
 }
 
+/* The general counters' events of slots must agree with the fractions, over the same run. */
+static struct topdown_bound try_events(const struct probe *probe)
+{
+    static const struct {
+        const char *event, *what;
+        int part; /* or -1, for all slots */
+    } twins[] = {
+        {"TOPDOWN.SLOTS_P", "TOPDOWN.SLOTS_P, beside the fixed counter", -1},
+        {"TOPDOWN.BAD_SPEC_SLOTS", "TOPDOWN.BAD_SPEC_SLOTS, beside its fraction", 1},
+        {"TOPDOWN.BACKEND_BOUND_SLOTS", "TOPDOWN.BACKEND_BOUND_SLOTS, beside its fraction", 3},
+        {"TOPDOWN.BR_MISPREDICT_SLOTS", "TOPDOWN.BR_MISPREDICT_SLOTS, beside its fraction", 5},
+        {"TOPDOWN.MEMORY_BOUND_SLOTS", "TOPDOWN.MEMORY_BOUND_SLOTS, beside its fraction", 7},
+    };
+    struct event event;
+
+    for (size_t i = 0; i < ARRAY_SIZE(twins); i++) {
+        struct topdown stretch = {.workload = &mispredict_workload};
+
+        if (!pmu_find_event(&probe->registers->pmu, twins[i].event, &event))
+            continue;
+
+        unsigned counter = next_counter(event.counters, 0);
+        load(probe, 0, 0);
+        registers_configure(probe->registers, counter, &event, COUNT_USER);
+        run_counted(probe, &stretch);
+        judge_stretch(probe, &stretch);
+
+        int64_t due = twins[i].part < 0 ? stretch.slots : stretch.parts[twins[i].part];
+        int64_t error = stretch.slots / (probe->machine == MACHINE_EMULATOR ? 100 : 8);
+        int64_t count = (int64_t)registers_read(probe->registers, counter);
+        if (count < due - error || count > due + error)
+            return (struct topdown_bound){twins[i].what, count, due - error, due + error};
+    }
+    return (struct topdown_bound){0};
+}
+
+/* The fractions stand still whenever the counter of slots does. */
+static struct topdown_bound try_stopping(const struct probe *probe)
+{
+    void *memory = workload_prepare(&mispredict_workload, TOPDOWN_ITERATIONS);
+    struct topdown stretch = {.workload = &loop_workload};
+
+    load(probe, 0, 0);
+    run_counted(probe, &stretch);
+    write_register(probe->registers, GLOBAL_CTRL, COUNTER_BIT(probe->counter) | ENABLE_METRICS);
+    probe->platform->run_privileged(mispredict_workload.run, TOPDOWN_ITERATIONS, memory);
+    write_register(probe->registers, GLOBAL_CTRL, ENABLE_METRICS);
+    probe->platform->run_in_user_mode(mispredict_workload.run, TOPDOWN_ITERATIONS, memory);
+    write_register(probe->registers, GLOBAL_CTRL, 0);
+    return judge_stretch(probe, &stretch);
+}
+
 static bool judge(const struct probe *probe, const char *subject,
                   struct topdown_bound (*attempt)(const struct probe *probe))
 {
@@ -107,8 +159,9 @@ static void judge_metrics(const struct probe *probe)
         return;
     if (!has_metrics(probe))
         report_skip(probe->context, NULL, "this PMU counts slots, and has no PERF_METRICS");
-    else if (judge(probe, "parts", try_parts))
-        judge(probe, "restored", try_restoring);
+    else if (judge(probe, "parts", try_parts) && judge(probe, "restored", try_restoring) &&
+             judge(probe, "stopped", try_stopping))
+        judge(probe, "events", try_events);
 }
 
 static void run_topdown(struct check_context *context)
