@@ -32,3 +32,9 @@ const char *cpu_hypervisor(void)
         return "PowerVM";
     return access("/sys/firmware/devicetree/base/hypervisor", F_OK) == 0 ? "KVM" : "QEMU";
 }
+
+struct cpuid_leaf cpu_leaf(uint32_t leaf)
+{
+    (void)leaf;
+    return (struct cpuid_leaf){0};
+}

@@ -22,3 +22,10 @@ const char *cpu_hypervisor(void)
 {
     return hypervisor_from_cpuid(execute_cpuid, NULL);
 }
+
+struct cpuid_leaf cpu_leaf(uint32_t leaf)
+{
+    uint32_t last = execute_cpuid(NULL, leaf & 0x80000000, 0).eax;
+
+    return leaf <= last ? execute_cpuid(NULL, leaf, 0) : (struct cpuid_leaf){0};
+}

@@ -11,8 +11,8 @@
 #include "harness/counter/system_backend.h"
 #include "harness/host/cpus.h"
 #include "harness/host/host.h"
+#include "harness/measure/kernel_log.h"
 #include "harness/run/isolate.h"
-#include "harness/run/kernel_log.h"
 
 static void add_subject(struct check_context *context, struct subject subject, need_set need)
 {

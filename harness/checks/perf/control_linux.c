@@ -278,37 +278,31 @@ static void call_prctl(struct task *task)
     prctl(*(int *)task->argument);
 }
 
-static void open_for_task(struct task *task)
-{
-    task->result = perf_calls.open(task->argument, 0, -1, -1, 0);
-}
-
 /* A task of its own calls prctl, which would reach events that this process holds for others. */
 static void prctl_reaches_owned_events(struct trial *trial)
 {
     struct task *owner = start_task(trial, NULL);
     struct perf_event *foreign = open_on(trial, trial->kind.attr, on_task(owner->id));
-    struct perf_event own = {trial, .attr = trial->kind.attr};
 
-    own.attr.inherit = true;
-    own.fd = trial_own_fd(trial, (int)run_job(owner, open_for_task, &own.attr), "an event");
+    trial->kind.attr.inherit = true;
+    struct perf_event *own = task_open(owner, trial->kind.attr);
 
     struct task *child = start_task(trial, owner);
     run_job(owner, call_prctl, &(int){PR_TASK_PERF_EVENTS_ENABLE});
     task_work(trial, owner, 1);
     task_work(trial, child, 1);
-    expect_work(trial, read_count(&own), 2, "after PR_TASK_PERF_EVENTS_ENABLE");
+    expect_work(trial, read_count(own), 2, "after PR_TASK_PERF_EVENTS_ENABLE");
     expect_equal(trial, read_count(foreign), 0, "the count of an event that another task opened");
     enable(foreign);
     run_job(owner, call_prctl, &(int){PR_TASK_PERF_EVENTS_DISABLE});
     task_work(trial, owner, 1);
     task_work(trial, child, 1);
-    expect_work(trial, read_count(&own), 2, "after PR_TASK_PERF_EVENTS_DISABLE");
+    expect_work(trial, read_count(own), 2, "after PR_TASK_PERF_EVENTS_DISABLE");
     expect_work(trial, read_count(foreign), 1, "an event that another task opened");
     end_task(owner);
-    enable(&own);
+    enable(own);
     task_work(trial, child, 1);
-    expect_work(trial, read_count(&own), 3, "once the task that opened it has exited");
+    expect_work(trial, read_count(own), 3, "once the task that opened it has exited");
 }
 
 RULES(run_control, control_wrong, RULE("self", operate_on_self, EVERY_KIND),

@@ -104,6 +104,14 @@ int64_t read_count(const struct perf_event *event);
 void map_ring(struct perf_event *event, size_t pages);
 void map_ring_as(struct perf_event *event, size_t pages, int protection);
 
+/* A PERF_TYPE_HARDWARE or PERF_TYPE_HW_CACHE event, on the PMU of the trial's kind. */
+struct perf_event_attr generic_attr(const struct trial *trial, uint32_t type, uint64_t config);
+
+static inline bool on_intel(const struct trial *trial)
+{
+    return strcmp(trial->context->pmu->driver_name, "intel") == 0;
+}
+
 /* The size of the largest group of that kind that gets its counters at once. */
 int free_counters(const struct event_kind *kind);
 

@@ -221,6 +221,16 @@ void map_ring(struct perf_event *event, size_t pages)
     map_ring_as(event, pages, PROT_READ | PROT_WRITE);
 }
 
+struct perf_event_attr generic_attr(const struct trial *trial, uint32_t type, uint64_t config)
+{
+    struct perf_event_attr attr = trial->kind.attr;
+
+    /* A hybrid's core type is named in the upper half. */
+    attr.config = config | (attr.type == PERF_TYPE_RAW ? 0 : (uint64_t)attr.type << 32);
+    attr.type = type;
+    return attr;
+}
+
 /* A member that joins a running group gets its counter at once, or stops the whole group. */
 int free_counters(const struct event_kind *kind)
 {

@@ -11,6 +11,9 @@
 /* For a feature that a configuration or a policy can leave out of any release. */
 #define IF_CONFIGURED INT32_MAX
 
+/* As SINCE_LINUX gives it; 0 if it is not known. */
+int kernel_release(void);
+
 /* Whether the kernel accepts the attributes for this task. */
 bool kernel_accepts(struct trial *trial, struct perf_event_attr attr);
 

@@ -54,7 +54,7 @@ bool could_be_withheld(int error)
     }
 }
 
-static int kernel_release(void)
+int kernel_release(void)
 {
     char *rest;
     long major = strtol(host_get()->kernel ?: "", &rest, 10);

@@ -32,11 +32,6 @@ static void open_groups(struct trial *trial)
     }
 }
 
-static void open_own_event(struct task *task)
-{
-    task->result = perf_calls.open(task->argument, 0, -1, -1, 0);
-}
-
 static void follow_descendants(struct trial *trial)
 {
     struct perf_event_attr attr = trial->kind.attr;
@@ -51,7 +46,7 @@ static void follow_descendants(struct trial *trial)
 
     /* Each of these ends the likeness of a child's events to its parent's. */
     task_exec(executing, make_program(trial, 1, 1, 1));
-    trial_own_fd(trial, (int)run_job(owner, open_own_event, &attr), "an event");
+    task_open(owner, attr);
     end_task(owner);
     read_event(leader);
     close_event(leader);

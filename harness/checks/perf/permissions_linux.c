@@ -68,7 +68,7 @@ static int make_requests(void *argument)
 
 static bool has_any_thread(struct trial *trial)
 {
-    return trial->kind.bit == PMU_KIND && access(core_pmu_path(trial, "format/any"), F_OK) == 0;
+    return trial->kind.bit == PMU_KIND && core_pmu_has(trial, "format/any");
 }
 
 static void require_root(struct trial *trial)

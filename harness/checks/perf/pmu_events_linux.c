@@ -11,17 +11,6 @@
     (PERF_COUNT_HW_CACHE_##cache | PERF_COUNT_HW_CACHE_OP_##operation << 8 |                       \
      PERF_COUNT_HW_CACHE_RESULT_##result << 16)
 
-static struct perf_event_attr generic_attr(const struct trial *trial, uint32_t type,
-                                           uint64_t config)
-{
-    struct perf_event_attr attr = trial->kind.attr;
-
-    /* A hybrid's core type is named in the upper half. */
-    attr.config = config | (attr.type == PERF_TYPE_RAW ? 0 : (uint64_t)attr.type << 32);
-    attr.type = type;
-    return attr;
-}
-
 static int64_t count_workload(const struct perf_event *event, const struct workload *workload)
 {
     void *memory = workload_prepare(workload, ITERATIONS);
@@ -193,14 +182,13 @@ static int64_t count_excluding(struct trial *trial, bool host, bool guest)
 static void host_and_guest_are_excluded(struct trial *trial)
 {
     const struct pmu *pmu = trial->context->pmu;
-    bool on_intel = strcmp(pmu->driver_name, "intel") == 0;
 
     expect_work(trial, count_excluding(trial, false, true), 1, "with exclude_guest");
-    if (on_intel && !(pmu->features & PMU_GLOBAL_CONTROL))
+    if (on_intel(trial) && !(pmu->features & PMU_GLOBAL_CONTROL))
         return;
     expect_equal(trial, count_excluding(trial, true, true), 0,
                  "with exclude_host and exclude_guest");
-    if (on_intel)
+    if (on_intel(trial))
         expect_equal(trial, count_excluding(trial, true, false), 0, "with exclude_host");
     expect_work(trial, count_excluding(trial, false, false), 1, "the next event on that counter");
 }

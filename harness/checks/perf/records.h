@@ -30,6 +30,8 @@ struct record {
     uint64_t chain_length;
     const unsigned char *raw;
     uint32_t raw_size;
+    const struct perf_branch_entry *branches;
+    uint64_t branch_count;
     struct sampled_registers user, interrupted;
     const unsigned char *stack;
     uint64_t stack_size, stack_used;
@@ -66,6 +68,9 @@ void expect_samples(struct perf_event *event, int64_t samples, const char *when)
 
 /* The trial's kind, with one sample for each unit of work. */
 struct perf_event_attr sampling_attr(const struct trial *trial, uint64_t sample_type);
+
+/* The same, with the records of the branches of those types in user mode. */
+struct perf_event_attr branch_attr(const struct trial *trial, uint64_t sample_type, uint64_t types);
 
 /* Opens an event, and maps one data page. */
 struct perf_event *open_mapped(struct trial *trial, struct perf_event_attr attr,

@@ -73,6 +73,10 @@ static void parse_sample(struct cursor *cursor, const struct perf_event_attr *at
     record->chain = take_words(cursor, record->chain_length);
     if (cursor->fields & PERF_SAMPLE_RAW)
         take_raw(cursor, record);
+    record->branch_count = take(cursor, PERF_SAMPLE_BRANCH_STACK);
+    if (attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX)
+        take(cursor, PERF_SAMPLE_BRANCH_STACK);
+    record->branches = (const void *)take_words(cursor, 3 * MIN(record->branch_count, UINT16_MAX));
     take_registers(cursor, PERF_SAMPLE_REGS_USER, attr->sample_regs_user, &record->user);
     record->stack_size = take(cursor, PERF_SAMPLE_STACK_USER);
     record->stack = (const unsigned char *)take_words(cursor, record->stack_size / 8);
@@ -189,6 +193,14 @@ struct perf_event_attr sampling_attr(const struct trial *trial, uint64_t sample_
 
     attr.sample_period = trial->kind.unit;
     attr.sample_type = sample_type;
+    return attr;
+}
+
+struct perf_event_attr branch_attr(const struct trial *trial, uint64_t sample_type, uint64_t types)
+{
+    struct perf_event_attr attr = sampling_attr(trial, sample_type | PERF_SAMPLE_BRANCH_STACK);
+
+    attr.branch_sample_type = PERF_SAMPLE_BRANCH_USER | types;
     return attr;
 }
 

@@ -235,6 +235,12 @@ static void last_bytes_stay_free(struct trial *trial)
     struct perf_event *event = open_mapped(trial, attr, on_task(0));
     sample_faults(event, 10);
     expect_equal(trial, read_numbered(event, 1) - 1, 7, "samples of an eighth of the ring each");
+
+    attr.write_backward = true;
+    event = open_mapped(trial, attr, on_task(0));
+    sample_faults(event, 10);
+    expect_equal(trial, event->ring.page->data_head, -7 * sample_bytes(event),
+                 "data_head, after such samples with write_backward");
 }
 
 static void paused_ring_drops_samples(struct trial *trial)
@@ -249,6 +255,40 @@ static void paused_ring_drops_samples(struct trial *trial)
     expect_loss_record(event, counted, counted);
     if (event->attr.read_format)
         expect_equal(trial, read_event(event).lost[0], counted, "PERF_FORMAT_LOST after a pause");
+}
+
+/* Each event of a group keeps its own number, which samples report too. */
+static void groups_report_losses(struct trial *trial)
+{
+    struct perf_event_attr attr = sampling_attr(trial, PERF_SAMPLE_READ);
+
+    attr.read_format = PERF_FORMAT_GROUP | FORMAT_LOST;
+    require_feature(trial, attr, "PERF_FORMAT_LOST", SINCE_LINUX(6, 0));
+    struct perf_event *leader = open_mapped(trial, attr, on_task(0));
+    attr.sample_period *= 2;
+    attr.read_format = FORMAT_LOST;
+    struct perf_event *member = open_member(leader, attr);
+    struct perf_event *events[] = {leader, member};
+
+    map_ring(member, 1);
+    for (int paused = 1; paused >= 0; paused--) {
+        for (int i = 0; i < 2; i++)
+            control(events[i], PERF_EVENT_IOC_PAUSE_OUTPUT, paused);
+        count_work(leader, paused ? 4 : 2);
+    }
+    struct reading readings[] = {read_event(leader), {0}, {0}};
+    struct record record;
+    for (int i = 0; i < 2; i++) {
+        expect(trial, next_of_type(events[i], PERF_RECORD_LOST, &record), "no loss was recorded");
+        readings[1 + i] = expect_sample(events[i]).reading;
+    }
+    for (int i = 0; i < 2; i++) {
+        const char *where = i ? "in a sample" : "from read";
+
+        expect_usually(trial, readings[i].lost[0], 4, 4, "the leader's lost samples, %s", where);
+        expect_usually(trial, readings[i].lost[1], 2, 2, "the member's lost samples, %s", where);
+    }
+    expect_usually(trial, readings[2].lost[0], 2, 2, "lost samples in the member's own sample");
 }
 
 static void expect_numbered_at(struct perf_event *event, uint64_t position, int64_t number)
@@ -370,6 +410,7 @@ RULES(run_ring, ring_wrong, RULE("wrap", records_wrap_whole, FAULTS_SAMPLED),
       RULE("full", full_ring_counts_its_losses, FAULTS_SAMPLED),
       RULE("last-bytes", last_bytes_stay_free, FAULTS_SAMPLED),
       RULE("pause", paused_ring_drops_samples, FAULTS_SAMPLED),
+      RULE("group-losses", groups_report_losses, FAULTS_SAMPLED),
       RULE("overwrite", read_only_ring_keeps_the_newest, FAULTS_SAMPLED),
       RULE("backward", backward_ring_can_fill, FAULTS_SAMPLED),
       RULE("bad-outputs", bad_redirections_are_refused, NO_KIND),

@@ -91,6 +91,7 @@ static void waiting_group_counts_nothing(struct trial *trial)
 
     close_event(pinned.items[0]);
     map_ring(leader, 0);
+    map_ring(faults, 0);
     enable(leader);
     enable(apart);
     spend_inside(&watch, NULL);
@@ -104,6 +105,11 @@ static void waiting_group_counts_nothing(struct trial *trial)
     expect_time(&watch, read_event(faults).enabled, "time_enabled", "of its member");
     expect_usually(trial, read_count(apart), 16, 24, "page faults, beside a group that waits");
     expect_equal(trial, read_user_page(leader).index, 0, "the index of a group that waits");
+    sleep_ns(20000);
+    if (kernel_release() >= SINCE_LINUX(5, 15)) {
+        expect_time(&watch, read_user_page(leader).enabled, "time_enabled", "in its user page");
+        expect_time(&watch, read_user_page(faults).enabled, "time_enabled", "in its member's");
+    }
 
     close_event(pinned.items[1]);
     sleep_ns(20000);

@@ -21,6 +21,8 @@ void change_setting(struct trial *trial, const char *path, int value);
 /* The path of a file in the sysfs folder of this CPU's PMU. */
 const char *core_pmu_path(struct trial *trial, const char *name);
 
+bool core_pmu_has(struct trial *trial, const char *name);
+
 /* A path or name that lasts as long as the trial. */
 const char *trial_text(struct trial *trial, const char *format, ...) PRINTF_LIKE(2);
 

@@ -99,6 +99,11 @@ const char *core_pmu_path(struct trial *trial, const char *name)
     return trial_text(trial, "%s/%s", access(hybrid, F_OK) == 0 ? hybrid : PMU_FOLDER "/cpu", name);
 }
 
+bool core_pmu_has(struct trial *trial, const char *name)
+{
+    return access(core_pmu_path(trial, name), F_OK) == 0;
+}
+
 const char *mount_point(struct trial *trial, const char *type)
 {
     FILE *mounts = setmntent("/proc/self/mounts", "re");

@@ -42,6 +42,9 @@ long run_job(struct task *task, void (*job)(struct task *task), void *argument);
 void task_work(struct trial *trial, struct task *task, int64_t units);
 void task_burn(struct task *task, int64_t ns);
 
+/* The task opens an event on itself, and so owns it. */
+struct perf_event *task_open(struct task *task, struct perf_event_attr attr);
+
 /* Returns when its events have been told of its exit. */
 void end_task(struct task *task);
 

@@ -190,6 +190,21 @@ void task_burn(struct task *task, int64_t ns)
         burn(ns);
 }
 
+static void do_open(struct task *task)
+{
+    task->result = perf_calls.open(task->argument, 0, -1, -1, 0);
+}
+
+struct perf_event *task_open(struct task *task, struct perf_event_attr attr)
+{
+    struct trial *trial = task->trial;
+    int fd = trial_own_fd(trial, (int)run_job(task, do_open, &attr), "an event");
+    struct perf_event *event = trial_own(trial, sizeof(*event), NULL);
+
+    *event = (struct perf_event){trial, fd, .attr = attr, .target = on_task(task->id)};
+    return event;
+}
+
 int make_program(struct trial *trial, int64_t instructions, int64_t faults, int64_t writes)
 {
     int fd = trial_own_fd(trial, memfd_create("program", MFD_CLOEXEC), "a file in memory");

@@ -130,7 +130,7 @@ static void slow_events_are_left_alone(struct trial *trial)
     int64_t samples = 0, throttles = 0;
     struct record record;
 
-    for (int i = 0; i < 100000 && samples < SAMPLES_PER_TICK + 2; i++) {
+    for (int i = 0; i < 100000 && samples < 2 * SAMPLES_PER_TICK + 2; i++) {
         spin();
         while (next_record(event, &record)) {
             samples += record.type == PERF_RECORD_SAMPLE;
@@ -138,7 +138,8 @@ static void slow_events_are_left_alone(struct trial *trial)
         }
     }
     expect_usually(trial, throttles, 0, 0, "records of throttling at half the limit");
-    expect_usually(trial, samples, SAMPLES_PER_TICK + 2, INT64_MAX, "samples at half the limit");
+    expect_usually(trial, samples, 2 * SAMPLES_PER_TICK + 2, INT64_MAX,
+                   "samples at half the limit");
 }
 
 static void slow_interrupts_lower_the_limit(struct trial *trial)

@@ -1,7 +1,7 @@
 /* Intel's top-down metrics, as a group that the event of slots leads. */
 #include <unistd.h>
 
-#include "harness/checks/perf/event.h"
+#include "harness/checks/perf/records.h"
 #include "harness/checks/perf/settings.h"
 #include "harness/measure/topdown.h"
 
@@ -12,17 +12,12 @@
 static const struct workload *const phases[] = {&mispredict_workload, &loop_workload,
                                                 &mispredict_workload, &loop_workload};
 
-static bool has_event(struct trial *trial, const char *name)
-{
-    return access(core_pmu_path(trial, trial_text(trial, "events/%s", name)), F_OK) == 0;
-}
-
 static struct perf_event *open_metrics(struct trial *trial)
 {
     struct perf_event_attr attr = trial->kind.attr;
-    size_t metrics = has_event(trial, "topdown-heavy-ops") ? 2 * TOP_PARTS : TOP_PARTS;
+    size_t metrics = core_pmu_has(trial, "events/topdown-heavy-ops") ? 2 * TOP_PARTS : TOP_PARTS;
 
-    if (!has_event(trial, "slots") || !has_event(trial, "topdown-retiring"))
+    if (!core_pmu_has(trial, "events/slots") || !core_pmu_has(trial, "events/topdown-retiring"))
         trial_skip(trial, "the kernel offers no top-down metrics here");
     attr.config = SLOTS_CONFIG;
     attr.read_format |= PERF_FORMAT_GROUP;
@@ -100,8 +95,80 @@ static void task_switches(struct trial *trial)
     expect_stretch(leader, &(struct reading){0}, all);
 }
 
+static void bad_groups_are_refused(struct trial *trial)
+{
+    struct perf_event *leader = open_metrics(trial);
+    struct perf_event_attr slots = leader->attr, metric = slots;
+
+    metric.config = METRIC_CONFIG(0);
+    expect_open(trial, metric, on_task(0), NULL, EINVAL, "a metric with no leader");
+    expect_open(trial, metric, on_task(0), open_event(trial, trial->kind.attr), EINVAL,
+                "a metric under another event than slots");
+    expect_open(trial, metric, on_task(0), leader, EINVAL, "the same metric twice in a group");
+
+    leader = open_event(trial, slots);
+    slots.sample_period = 1000000;
+    expect_open(trial, metric, on_task(0), open_event(trial, slots), EINVAL,
+                "a metric under slots that are sampled");
+    metric.sample_period = 1000000;
+    expect_open(trial, metric, on_task(0), leader, EINVAL, "a metric that samples");
+    slots = leader->attr;
+    slots.config1 = 1;
+    expect_open(trial, slots, on_task(0), NULL, EINVAL, "slots with config1");
+    slots = leader->attr;
+    slots.config |= 1 << 24;
+    expect_open(trial, slots, on_task(0), NULL, EINVAL, "slots with a count mask");
+}
+
+/* Without metrics, the counter of slots is like any other, whatever a group has left in it. */
+static void slots_count_alone(struct trial *trial)
+{
+    struct perf_event *leader = open_metrics(trial);
+    struct perf_event_attr attr = leader->attr;
+    struct perf_event *instructions = open_member(leader, trial->kind.attr);
+
+    count_work(leader, 4);
+    int64_t slots = read_count(leader);
+    expect_work(trial, read_count(instructions), 4, "instructions, in a group of metrics");
+    attr.read_format = 0;
+    attr.sample_period = slots / 2;
+    struct perf_event *sampler = open_mapped(trial, attr, on_task(0));
+    count_work(sampler, 9);
+    int64_t count = read_count(sampler);
+    expect_usually(trial, count, slots, 5 * slots, "slots of 9 units, where 4 took %ld", slots);
+    expect_samples(sampler, count / (int64_t)attr.sample_period, "of slots");
+
+    control(leader, PERF_EVENT_IOC_RESET, PERF_IOC_FLAG_GROUP);
+    close_event(instructions);
+    enable(leader);
+    expect_stretch(leader, &(struct reading){0}, run_stretch(&loop_workload));
+}
+
+/* A metric means nothing without its slots. */
+static void metrics_end_with_their_leader(struct trial *trial)
+{
+    struct perf_event_attr attr = open_metrics(trial)->attr;
+    struct perf_event *leader = open_event(trial, attr);
+    uint64_t words[8];
+
+    attr.config = METRIC_CONFIG(0);
+    attr.read_format = 0;
+    struct perf_event *metric = open_member(leader, attr);
+    enable(leader);
+    work(trial, 1);
+    expect(trial, read_count(metric) > 0, "a metric that is read alone has counted nothing");
+    close_event(leader);
+    enable(metric);
+    work(trial, 1);
+    expect_equal(trial, perf_calls.read(metric->fd, words, sizeof(words)), 0,
+                 "bytes read from a metric whose leader was closed");
+}
+
 RULES(run_topdown, topdown_wrong, RULE("parts", fresh_groups, PMU_KIND),
-      RULE("reads", running_reads, PMU_KIND), RULE("switches", task_switches, PMU_KIND))
+      RULE("reads", running_reads, PMU_KIND), RULE("switches", task_switches, PMU_KIND),
+      RULE("alone", slots_count_alone, PMU_SAMPLED),
+      RULE("orphans", metrics_end_with_their_leader, PMU_KIND, 0, &group_wrong),
+      RULE("refusals", bad_groups_are_refused, PMU_KIND, 0, &request_misjudged))
 
 const struct check perf_topdown = {
     .name = "perf.topdown",

@@ -7,6 +7,7 @@
 #include "harness/checks/perf/settings.h"
 #include "harness/checks/perf/stopwatch.h"
 #include "harness/checks/perf/user_page.h"
+#include "harness/host/host.h"
 
 #ifdef __x86_64__
 #include <x86intrin.h>
@@ -268,12 +269,44 @@ static void sysfs_allows_rdpmc(struct trial *trial)
     expect_rdpmc(trial, MAPPED, true, "with sysfs at 1 again");
 }
 
+static int use_every_counter(void *argument)
+{
+    const struct trial *trial = argument;
+    struct perf_event_attr attr = generic_attr(trial, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
+
+    attr.disabled = false;
+    for (unsigned i = 0; i <= trial->context->pmu->counters; i++)
+        perf_calls.open(&attr, 0, -1, -1, 0);
+    return 0;
+}
+
+/* A task that may use rdpmc can read any counter, and must not find another task's counts. */
+static void others_counts_are_wiped(struct trial *trial)
+{
+    const struct pmu *pmu = trial->context->pmu;
+    int64_t holding = 0;
+
+    if (kernel_release() < SINCE_LINUX(5, 14) || !machine_is_ours() || host_get()->watchdog)
+        trial_skip(trial, "needs Linux 5.14, and no other user of the counters");
+    /* The kernel wipes them when it switches to this address space from another. */
+    enable(open_for_rdpmc(trial, trial->kind.attr));
+    run_forked(trial, use_every_counter, trial);
+    FOR_EACH_COUNTER (counter, pmu->counter_set) {
+        bool is_fixed = counter >= FIRST_FIXED_COUNTER;
+
+        holding +=
+            read_counter(is_fixed ? 1 << 30 | (counter - FIRST_FIXED_COUNTER) : counter) != 0;
+    }
+    expect_usually(trial, holding, 1, 1, "counters that are not 0, in a task that has one event");
+}
+
 RULES(run_user_page, user_page_wrong, RULE("rdpmc", rdpmc_follows_operations, PMU_KIND),
       RULE("rdpmc-sampling", rdpmc_follows_overflows, PMU_SAMPLED),
       RULE("late-mapping", mapping_shows_a_running_event, CPU_WIDE_KINDS),
       RULE("times", page_holds_times, CPU_WIDE_KINDS),
       RULE("time-zero", time_zero_gives_sample_times, FAULTS_SAMPLED),
       RULE("permission", rdpmc_needs_a_mapping, PMU_KIND),
+      RULE("wiping", others_counts_are_wiped, PMU_KIND, NEEDS_STRESS, &count_leaks_in),
       RULE("sysfs", sysfs_allows_rdpmc, PMU_KIND, NEEDS_STRESS))
 
 const struct check perf_user_page = {

@@ -1,4 +1,4 @@
-#include "harness/run/kernel_log.h"
+#include "harness/measure/kernel_log.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,10 +11,11 @@
 #define TAINT_OF_DEFECTS (1 << 4 | 1 << 5 | 1 << 7 | 1 << 9 | 1 << 14)
 /* A log that is being flooded must not hold up the run. */
 #define MAX_MESSAGES 10000
+#define END_OF_BOOT " as init process"
 
 static const char *const warnings[] = {
     "WARNING:",       "BUG:", "Oops", "general protection fault", "unchecked MSR access",
-    "detected stall",
+    "detected stall", "BUG ", /* the slab allocator's, before the name of a cache */
 };
 /* These need no sign that they are ours. */
 static const char *const pmu_warnings[] = {
@@ -67,15 +68,19 @@ static const char *next_message(int fd, char *buffer, size_t size)
     return semicolon ? semicolon + 1 : "";
 }
 
-static void judge_messages(int fd, struct check_context *context, const struct finding *finding)
+/* Stops at a message that holds `last`, if there is one. Returns whether it did. */
+static bool judge_messages(int fd, struct check_context *context, const struct finding *finding,
+                           const char *last)
 {
     char buffer[8192], warning[256] = "";
-    const char *text;
+    const char *text = NULL;
     bool is_ours = false;
 
     for (int i = 0; i < MAX_MESSAGES && (text = next_message(fd, buffer, sizeof(buffer))); i++) {
         bool about_pmu = holds_any(text, pmu_warnings, ARRAY_SIZE(pmu_warnings));
 
+        if (last && strstr(text, last))
+            break;
         if (is_ours || strstr(text, "Modules linked in"))
             continue;
         if (about_pmu || holds_any(text, warnings, ARRAY_SIZE(warnings)))
@@ -86,6 +91,7 @@ static void judge_messages(int fd, struct check_context *context, const struct f
     }
     if (is_ours)
         report_fail(context, finding, &kernel_warning, "%s", warning);
+    return text && last && strstr(text, last);
 }
 
 void kernel_log_judge(struct kernel_log *log, struct check_context *context)
@@ -93,7 +99,7 @@ void kernel_log_judge(struct kernel_log *log, struct check_context *context)
     struct finding finding = {.subject = "kernel-log"};
 
     if (log->fd >= 0) {
-        judge_messages(log->fd, context, &finding);
+        judge_messages(log->fd, context, &finding, NULL);
         return;
     }
 
@@ -102,4 +108,24 @@ void kernel_log_judge(struct kernel_log *log, struct check_context *context)
         report_fail(context, &finding, &kernel_warning,
                     "kernel.tainted went from %d to %d; the log needs root", log->taint, taint);
     log->taint = taint;
+}
+
+void kernel_log_judge_boot(struct kernel_log *log, struct check_context *context)
+{
+    struct finding finding = {.subject = "kernel-log"};
+    char buffer[8192] = "";
+
+    if (log->fd < 0) {
+        report_skip(context, finding.subject, "the kernel's log needs root");
+        return;
+    }
+    lseek(log->fd, 0, SEEK_SET);
+    /* The second field is the message's number. */
+    if (!next_message(log->fd, buffer, sizeof(buffer)) ||
+        strncmp(buffer + strcspn(buffer, ","), ",0,", 3) != 0)
+        report_skip(context, finding.subject, "the log no longer holds the boot");
+    else if (!judge_messages(log->fd, context, &finding, END_OF_BOOT) && !context->failed)
+        report_skip(context, finding.subject, "the log does not show where the boot ended");
+    else if (!context->failed)
+        report_pass(context, &finding, "up to the start of init");
 }

@@ -20,3 +20,6 @@ void kernel_log_close(struct kernel_log *log);
  * program. Where the log cannot be read, any new taint from a warning or a lock-up does.
  */
 void kernel_log_judge(struct kernel_log *log, struct check_context *context);
+
+/* Judges the messages from before init started, in the same way, and reports one result. */
+void kernel_log_judge_boot(struct kernel_log *log, struct check_context *context);

@@ -1,7 +1,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "harness/run/kernel_log.h"
+#include "harness/measure/kernel_log.h"
 #include "tests/harness/checks/fixture.h"
 
 static const struct run *judge(struct kernel_log *log)
