@@ -227,9 +227,11 @@ begin invlpg, 1, 0, LOOP_MAY_EXIT | LOOP_PRIVILEGED
     invlpg (%rsi)
 end
 
-/* Each of these twelve branches to the next instruction is taken. */
-begin taken-to-next, 15, 12, LOOP_AUXILIARY
-    mov $3, %ecx
+/* Each of these 13 branches to the next instruction is taken. */
+begin taken-to-next, 17, 13, LOOP_AUXILIARY
+    mov $4, %ecx
+    test %ecx, %ecx
+    loopne . + 2
     xor %eax, %eax
     .irp branch, jz, jp, jbe, jle, jno, jnc, jns, jge, loope, loop
     \branch . + 2
@@ -245,6 +247,28 @@ begin cpuid, 4, 0, LOOP_MAY_EXIT | LOOP_AUXILIARY
     mov $0x80000001, %eax
     cpuid
     mov %r8, %rbx
+end
+
+/* One time in four, by a linear congruential generator whose state is in the memory. */
+begin seldom-taken, 9, 1, LOOP_AUXILIARY
+    movabs $6364136223846793005, %rax
+    imul 512(%rsi), %rax
+    inc %rax
+    mov %rax, 512(%rsi)
+    shr $62, %rax
+    test %eax, %eax
+    jz 1f
+    nop
+    jmp 2f
+1:  nop
+    nop
+2:
+end
+
+/* Its only access is a load, from 8 times the low byte of the iterations left. */
+begin striding, 2, 0, LOOP_AUXILIARY
+    movzbl %dil, %eax
+    mov (%rsi, %rax, 8), %rax
 end
 
 begin fused, 5, 2, LOOP_AUXILIARY

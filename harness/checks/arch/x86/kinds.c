@@ -28,7 +28,8 @@ static const struct event_kind {
 } kinds[] = {
     {"ex_div_count", {ABOUT("divide", 4), HARDLY("nop")}},
     {"ex_div_busy", {BETWEEN("divide", 20, 400), HARDLY("nop")}},
-    {"ex_ret_brn_tkn", {IF_EMULATED("taken-to-next", 13), IF_EMULATED("branch-to-next", 5)}},
+    {"ex_ret_brn_tkn", {IF_EMULATED("taken-to-next", 14), IF_EMULATED("branch-to-next", 5)}},
+    {"ex_ret_brn_tkn_misp", {{"seldom-taken", 15, 70, false}}},
     {"ex_ret_fused_instr", {BETWEEN("fused", 2, 3), BETWEEN("nop", 0, 1)}},
     {"ex_ret_ops", {BETWEEN("nop", 4, 6), BETWEEN("rep-stos", 50, 2500)}},
     {"ex_ret_ucode_instr", {ABOUT("fxsave", 1), IF_EMULATED("rdpmc", 1), HARDLY("paced")}},
@@ -51,7 +52,8 @@ static const struct event_kind {
     {"arith.divider_active", {BETWEEN("divide", 16, 400), BETWEEN("x87", 4, 100), HARDLY("nop")}},
     {"arith.idiv_active", {BETWEEN("divide", 16, 400), HARDLY("x87")}},
     {"br_inst_retired.near_taken",
-     {IF_EMULATED("taken-to-next", 13), IF_EMULATED("branch-to-next", 5)}},
+     {IF_EMULATED("taken-to-next", 14), IF_EMULATED("branch-to-next", 5)}},
+    {"br_misp_retired.near_taken", {{"seldom-taken", 15, 70, false}}},
     {"cpu_clk_unhalted.pause_inst", {IF_EMULATED("pause", 1), HARDLY("nop")}},
     {"idq.dsb_uops", {IF_EMULATED("nop", 6)}},
     {"inst_retired.macro_fused", {BETWEEN("fused", 2, 3), BETWEEN("nop", 0, 1)}},
@@ -119,6 +121,26 @@ static void judge_kind(const struct probe *probe, const struct event_kind *kind)
         report_pass(probe->context, &finding, "%d iterations of '%s'", ITERATIONS, last);
 }
 
+/* Each wait ends with one interrupt of the timer. */
+static void judge_interrupts(struct check_context *context, struct event event)
+{
+    const int waits = 5;
+    struct probe probe = probe_of(context, next_counter(event.counters, 0), event);
+    struct finding finding = {event.name, "interrupts", .expected = waits};
+
+    for (int attempt = 0; attempt < PROBE_ATTEMPTS && finding.measured != waits; attempt++) {
+        probe_prepare(&probe, COUNT_USER | COUNT_KERNEL, 0);
+        registers_start(probe.registers);
+        for (int i = 0; i < waits; i++)
+            probe.platform->x86->wait_for_timer(10000, i % 2);
+        finding.measured = (int64_t)probe_read(&probe);
+        registers_reset(probe.registers);
+    }
+    report_verdict(context, &finding,
+                   finding.measured == waits ? NULL : diagnose_miscount(waits, finding.measured),
+                   "of the APIC's timer, while halted and while running");
+}
+
 static void run_event_kinds(struct check_context *context)
 {
     const struct pmu *pmu = &register_backend_of(context->backend)->registers.pmu;
@@ -132,6 +154,11 @@ static void run_event_kinds(struct check_context *context)
             probe_of(context, next_counter(event.counters & pmu->counter_set, 0), event);
         judge_kind(&probe, &kinds[i]);
     }
+    /* A hypervisor's interrupts are not the CPU's. */
+    if (register_backend_of(context->backend)->machine != MACHINE_HYPERVISOR &&
+        (pmu_find_event(pmu, "ls_int_taken", &event) ||
+         pmu_find_event(pmu, "hw_interrupts.received", &event)))
+        judge_interrupts(context, event);
     if (!context->reported)
         report_skip(context, NULL, "this PMU's event list has none of these events");
 }

@@ -122,36 +122,53 @@ void ops_describe_branches(struct inspection *self)
 }
 
 struct access_tally {
-    int64_t loads, stores, locked, l1_misses, l2_misses, timed, from_dram, unnamed;
+    int64_t loads, stores, locked, l1_misses, l2_misses, timed, from_dram, named;
 };
 
-static struct access_tally tally_accesses(struct inspection *self, const char *name,
-                                          workload_function *run, void *memory)
+static void add_access(struct access_tally *tally, const struct op_sample *sample)
+{
+    tally->stores += !!(sample->access & ACCESS_STORE);
+    if (!(sample->access & ACCESS_LOAD))
+        return;
+    tally->loads++;
+    tally->locked += !!(sample->access & ACCESS_LOCKED);
+    tally->l1_misses += !!(sample->access & ACCESS_L1_MISS);
+    tally->l2_misses += !!(sample->access & ACCESS_L2_MISS);
+    tally->timed += !!(sample->access & ACCESS_LATENCY);
+    tally->from_dram += (sample->source & SOURCE_BITS) == SOURCE_DRAM;
+    tally->named += !!(sample->source & SOURCE_BITS);
+}
+
+static struct access_tally tally_loop(struct inspection *self, const char *name)
 {
     struct access_tally tally = {0};
     struct op_sample sample;
 
     snprintf(self->setting, sizeof(self->setting), "in the loop '%s'", name);
     for (unsigned i = 0; i < SAMPLES; i++) {
-        if (!sample_op(self, run, memory, OPS_BEFORE / 4, i, &sample))
-            continue;
-        tally.stores += !!(sample.access & ACCESS_STORE);
-        if (!(sample.access & ACCESS_LOAD))
-            continue;
-        tally.loads++;
-        tally.locked += !!(sample.access & ACCESS_LOCKED);
-        tally.l1_misses += !!(sample.access & ACCESS_L1_MISS);
-        tally.l2_misses += !!(sample.access & ACCESS_L2_MISS);
-        tally.timed += !!(sample.access & ACCESS_LATENCY);
-        tally.from_dram += (sample.source & SOURCE_BITS) == SOURCE_DRAM;
-        tally.unnamed += sample.access & ACCESS_L2_MISS && !(sample.source & SOURCE_BITS);
+        if (sample_op(self, loop_named(self, name)->run, loop_memory, OPS_BEFORE / 4, i, &sample))
+            add_access(&tally, &sample);
     }
     return tally;
 }
 
-static struct access_tally tally_loop(struct inspection *self, const char *name)
+/* The chain fits in the third cache at the latest, once a long run has brought it in. */
+static struct access_tally tally_chase(struct inspection *self)
 {
-    return tally_accesses(self, name, loop_named(self, name)->run, loop_memory);
+    const int64_t links = OPS_BEFORE / 2;
+    void **link = workload_prepare(&chase_workload, links);
+    struct access_tally tally = {0};
+    struct op_sample sample;
+
+    snprintf(self->setting, sizeof(self->setting), "in a chain of 1 MiB");
+    ibs_run(self, IBS_OP_CONTROL, OP_ENABLE | 0xffff, chase_workload.run, 20000, link);
+    for (unsigned i = 0; i < SAMPLES / 2; i++) {
+        if (sample_op(self, chase_workload.run, link, links, i, &sample))
+            add_access(&tally, &sample);
+        for (int64_t step = 0; step < links; step++)
+            link = *link;
+    }
+    return tally;
 }
 
 void ops_describe_accesses(struct inspection *self)
@@ -201,10 +218,12 @@ void ops_name_sources(struct inspection *self)
     require_between(self, tally.timed, most, tally.loads, "loads that have a latency");
     require_between(self, tally.from_dram, most, tally.loads, "loads from DRAM");
 
-    /* This fits in the third cache at the latest, once a long run has brought it in. */
-    void *memory = workload_prepare(&chase_workload, OPS_BEFORE / 4);
-    ibs_run(self, IBS_OP_CONTROL, OP_ENABLE | 0xffff, chase_workload.run, 40000, memory);
-    tally = tally_accesses(self, chase_workload.name, chase_workload.run, memory);
+    tally = tally_chase(self);
+    require_between(self, tally.l1_misses, MAX(tally.loads / 2, 1), tally.loads,
+                    "loads that missed L1");
     require_between(self, tally.from_dram, 0, tally.loads / 2, "loads from DRAM");
-    require_equal(self, tally.unnamed, 0, "loads that missed L2, and name no source");
+    /* The source of a load that hit L2 is not defined. */
+    require_between(self, tally.named, tally.l2_misses,
+                    self->machine == MACHINE_EMULATOR ? tally.l2_misses : tally.loads,
+                    "loads that name a source, beside those that missed L2");
 }

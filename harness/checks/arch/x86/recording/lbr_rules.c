@@ -134,6 +134,15 @@ static void branches_are_recorded(struct inspection *self)
     require_sequence(self, RECORD_EVERY_TYPE, 11);
     require_equal(self, lbr_read(self)->full, 1, "whether the oldest record is in use");
 
+    /* Counters must make no difference, even one that judges each cycle by itself. */
+    struct quantity_event branches;
+    if (pmu_quantity_event_on(self->pmu, QUANTITY_BRANCHES, 0, &branches)) {
+        pmu_set_threshold(self->pmu, &branches.event, (struct threshold){.cmask = 1});
+        registers_configure(self->registers, 0, &branches.event, COUNT_USER);
+        registers_start(self->registers);
+        require_sequence(self, RECORD_EVERY_TYPE, 1);
+    }
+
     lbr_clear(self);
     self->platform->run_in_user_mode(branch_sequence, 2, NULL);
     require_equal(self, lbr_read(self)->count, 0, "records that were made while it was off");

@@ -106,10 +106,27 @@ static void each_period_gives_a_record(struct inspection *self)
     require_equal(self, take_interrupts(self), 0, "PMIs, from records below the threshold");
 }
 
+/* The second's period is so many times the first's. One record may serve both. */
+static void require_both_sampled(struct inspection *self, int64_t ratio)
+{
+    const struct pebs_basic *records = pebs_bytes(0);
+    int64_t first = 0, second = 0;
+
+    pebs_prepare(self, 0);
+    pebs_add_counter(self, PLAIN_COUNTER, BRANCHES, EVENTS_APART, false);
+    pebs_add_counter(self, PLAIN_COUNTER + 1, BRANCHES, ratio * EVENTS_APART, false);
+    sample_branches(self, SAMPLES);
+    for (int64_t i = pebs_count_records(self, sizeof(*records)); i-- > 0;) {
+        first += records[i].counters >> PLAIN_COUNTER & 1;
+        second += records[i].counters >> (PLAIN_COUNTER + 1) & 1;
+    }
+    require_equal(self, first, SAMPLES, "records of the first of two counters");
+    require_equal(self, second, SAMPLES / ratio, "records of the second of two counters");
+}
+
 static void only_wanted_events_are_sampled(struct inspection *self)
 {
     const struct known_loop *loop = loop_named(self, "sampled");
-    int64_t first = 0, second = 0;
 
     pebs_prepare(self, 0);
     pebs_add_counter(self, PLAIN_COUNTER, BRANCHES, EVENTS_APART, false);
@@ -124,18 +141,8 @@ static void only_wanted_events_are_sampled(struct inspection *self)
     require_value(self, load_msr(self, GLOBAL_STATUS) & self->pmu->counter_set,
                   COUNTER_BIT(PLAIN_COUNTER), "its status");
 
-    /* One record may serve both. */
-    pebs_prepare(self, 0);
-    pebs_add_counter(self, PLAIN_COUNTER, BRANCHES, EVENTS_APART, false);
-    pebs_add_counter(self, PLAIN_COUNTER + 1, BRANCHES, EVENTS_APART, false);
-    sample_branches(self, SAMPLES);
-    const struct pebs_basic *records = pebs_bytes(0);
-    for (int64_t i = pebs_count_records(self, sizeof(*records)); i-- > 0;) {
-        first += records[i].counters >> PLAIN_COUNTER & 1;
-        second += records[i].counters >> (PLAIN_COUNTER + 1) & 1;
-    }
-    require_equal(self, first, SAMPLES, "records of the first of two counters");
-    require_equal(self, second, SAMPLES, "records of the second of two counters");
+    require_both_sampled(self, 1);
+    require_both_sampled(self, 2);
 }
 
 static void buffer_has_bounds(struct inspection *self)
@@ -267,12 +274,31 @@ static void require_addresses(struct inspection *self, const char *name, uint64_
     }
 }
 
+/* The address must be that of the sampled load, and not of an earlier one by that instruction. */
+static void require_fresh_addresses(struct inspection *self)
+{
+    const struct {
+        struct with_memory access;
+        struct pebs_registers registers;
+    } *records = pebs_bytes(0);
+
+    snprintf(self->setting, sizeof(self->setting), "sampling a load that strides");
+    pebs_prepare(self, PEBS_MEMORY | PEBS_REGISTERS);
+    pebs_add_counter(self, PLAIN_COUNTER, LOADS, EVENTS_APART, true);
+    pebs_run(self, RING_USER, loop_named(self, "striding")->run, 700);
+    for (int64_t i = pebs_count_records(self, sizeof(*records)); i-- > 0;)
+        require_value(self, records[i].access.memory.address,
+                      (uintptr_t)&loop_memory[(uint8_t)records[i].registers.general[PEBS_RDI]],
+                      "the data address");
+}
+
 static void accesses_have_addresses(struct inspection *self)
 {
     struct event event;
 
     require_addresses(self, "loads", LOADS, PLAIN_COUNTER, LOOP_LOAD_OFFSET);
     require_addresses(self, "stores", STORES, PLAIN_COUNTER, LOOP_STORE_OFFSET);
+    require_fresh_addresses(self);
     if (pmu_find_event(self->pmu, "MEM_TRANS_RETIRED.STORE_SAMPLE", &event))
         require_addresses(self, event.name, event.config, 0, LOOP_STORE_OFFSET);
 }
