@@ -259,6 +259,8 @@ static struct error *run_checks(const struct arguments *arguments, int *exit_cod
     CLEANUP(expectations_free) struct expectation_list expectations = {0};
     AUTO_PUBLISHER publisher = NULL;
     AUTO_WORDS globs = {0};
+    /* Linux gives many warnings only once, and so perhaps for the probe's first event. */
+    AUTO_KERNEL_LOG log = kernel_log_open();
     double duration = 0;
     cpu_set_t cpus;
     struct session session = {
@@ -266,6 +268,7 @@ static struct error *run_checks(const struct arguments *arguments, int *exit_cod
                     .strict = argument_given(arguments, "strict"),
                     .profiler = argument_text(arguments, "profiler", NULL)},
         .suite.rounds = 1,
+        .log = &log,
     };
 
     TRY(choose_checks(arguments, &globs, &session.suite));

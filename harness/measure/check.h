@@ -84,8 +84,8 @@ struct check {
     unsigned seconds; /* its time limit, if not the default */
     /* It skips if one of these earlier checks failed, or one that they depend on. */
     const char *depends[6];
-    /* Set if it has run on no silicon, emulator or model. */
-    bool untried;
+    /* No event is kept open beside it to spare the kernel setting up anew. */
+    bool alone;
     void (*run)(struct check_context *context);
 };
 

@@ -11,7 +11,6 @@
 #include "harness/counter/system_backend.h"
 #include "harness/host/cpus.h"
 #include "harness/host/host.h"
-#include "harness/measure/kernel_log.h"
 #include "harness/run/isolate.h"
 
 static void add_subject(struct check_context *context, struct subject subject, need_set need)
@@ -181,7 +180,11 @@ static bool isolate(void *state, struct check_context *context)
     struct pass *pass = state;
     struct isolation isolation = {check_seconds(context->check, context), enter_process, pass};
 
+    if (context->check->alone)
+        counter_close_at(&pass->keeper);
     pass->error = run_isolated(context, &isolation);
+    if (context->check->alone)
+        pass->keeper = open_keeper(context);
     kernel_log_judge(pass->log, context);
     return !pass->error && !interruption();
 }
@@ -194,7 +197,7 @@ struct error *session_run(const struct session *session)
     struct check_context context = session->context;
     struct counter_backend backend = *system_backend;
     AUTO_KERNEL_LOG log = kernel_log_open();
-    struct pass pass = {.session = session, .log = &log};
+    struct pass pass = {.session = session, .log = session->log ?: &log};
     struct system system = {
         .backend = backend.name,
         .source = session->source,

@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include "base/error.h"
+#include "harness/measure/kernel_log.h"
 #include "harness/run/suite.h"
 
 struct session {
@@ -12,6 +13,8 @@ struct session {
     struct check_context context;
     const char *source;    /* "auto", "pmu", "breakpoint" or "software" */
     const cpu_set_t *cpus; /* run everything on each; NULL for one CPU of each core type */
+    /* Optional: the log, if it was opened before the machine was probed. */
+    struct kernel_log *log;
     /* Optional: gives a back end to use in place of the system's. */
     const struct counter_backend *(*wrap_backend)(void *context,
                                                   const struct counter_backend *inner);

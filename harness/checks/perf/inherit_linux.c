@@ -306,9 +306,35 @@ static void exec_removes(struct trial *trial)
     expect_work(trial, read_count(kept), 6, "an event beside it");
 }
 
+/* Once exec has changed the child's events, the kernel must not swap them with its parent's. */
+static void exec_ends_the_likeness(struct trial *trial)
+{
+    for (int removes = 0; removes < 2; removes++) {
+        struct perf_event_attr attr = trial->kind.attr;
+        int program = program_for_work(trial, 1);
+
+        attr.inherit = true;
+        attr.disabled = attr.enable_on_exec = !removes;
+        attr.remove_on_exec = removes;
+        require_feature(trial, attr, "remove_on_exec", SINCE_LINUX(5, 13));
+        struct perf_event *event = open_event(trial, attr);
+        struct task *child = start_task(trial, NULL);
+
+        task_exec_and_stop(child, program);
+        int64_t before = read_count(event);
+        work(trial, 2);
+        task_resume(child);
+        expect_work(trial, read_count(event) - before, removes ? 2 : 1,
+                    "a parent's two units and its program's one, with %s_on_exec",
+                    removes ? "remove" : "enable");
+        close_event(event);
+    }
+}
+
 RULES(run_exec, exec_flags_wrong, RULE("enable", exec_enables_and_keeps, EVERY_KIND),
       RULE("enable-child", exec_enables_only_that_task, CPU_WIDE_KINDS),
-      RULE("remove", exec_removes, CPU_WIDE_KINDS))
+      RULE("remove", exec_removes, CPU_WIDE_KINDS),
+      RULE("switches", exec_ends_the_likeness, FAULT_KIND))
 
 const struct check perf_exec = {
     .name = "perf.exec",

@@ -37,6 +37,7 @@ struct kind_list {
 
 /* Those that the run is to test, and that open. */
 struct kind_list kinds_find(const struct check_context *context);
+/* Closes their keepers. */
 void kinds_release(struct kind_list *kinds);
 
 /* How many events the rule's own code may add to what it causes. */

@@ -184,8 +184,11 @@ struct kind_list kinds_find(const struct check_context *context)
 
 void kinds_release(struct kind_list *kinds)
 {
-    for (size_t i = 0; i < kinds->count; i++)
-        close(kinds->items[i].keeper);
+    for (size_t i = 0; i < kinds->count; i++) {
+        if (kinds->items[i].keeper >= 0)
+            close(kinds->items[i].keeper);
+        kinds->items[i].keeper = -1;
+    }
 }
 
 const struct check *kind_failed_dependency(const struct check_context *context,

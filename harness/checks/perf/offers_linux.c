@@ -4,11 +4,15 @@
 #include "harness/checks/perf/records.h"
 #include "harness/checks/perf/settings.h"
 #include "harness/host/cpu.h"
+#include "harness/host/host.h"
 #include "harness/measure/kernel_log.h"
 
 #define HAS_DEBUG_STORE (1U << 21)   /* leaf 1, EDX */
 #define HAS_IBS (1U << 10)           /* leaf 0x80000001, ECX */
 #define HAS_LBR_CALL_STACK (1U << 2) /* leaf 0x1c, EBX */
+#define HAS_HLE (1U << 4)            /* leaf 7, EBX */
+#define HAS_RTM (1U << 11)
+#define ANY_THREAD_IS_DEPRECATED (1U << 15) /* leaf 0xa, EDX */
 
 static void expect_file(struct trial *trial, const char *name)
 {
@@ -107,10 +111,61 @@ static void generic_events_are_offered(struct trial *trial)
                     NULL, 0, events[i].name);
 }
 
-RULES(run_offers, feature_not_offered, RULE("branch-records", branch_records_are_offered, PMU_KIND),
+/* No kind of event is tried unless it opens, so nothing else would tell of a refusal. */
+static void events_open_together(struct trial *trial)
+{
+    for (int i = 0; i < 2; i++)
+        open_event(trial, pmu_attr(&trial->context->subjects[0].what));
+    for (uint64_t config = 0; config <= PERF_COUNT_SW_PAGE_FAULTS; config++)
+        expect_open(trial, software_attr(config), on_task(0), NULL, 0, "a software event");
+}
+
+static void expect_file_only_if(struct trial *trial, const char *name, bool has_feature)
+{
+    expect(trial, has_feature || !core_pmu_has(trial, name),
+           "sysfs has %s, for a feature that this CPU lacks", name);
+}
+
+static void nothing_more_is_offered(struct trial *trial)
+{
+    bool has_tsx = cpu_leaf(7).ebx & (HAS_HLE | HAS_RTM), has_leaf_23 = cpu_leaf(0x23).eax;
+    const char *umask = file_text(trial, "%s", core_pmu_path(trial, "format/umask"));
+
+    expect_file_only_if(trial, "format/in_tx", has_tsx);
+    expect_file_only_if(trial, "events/tx-start", has_tsx);
+    expect_file_only_if(trial, "format/eq", has_leaf_23);
+    expect(trial, has_leaf_23 || (umask && strcmp(umask, "config:8-15") == 0),
+           "sysfs does not give the unit mask 8 bits");
+    expect_file_only_if(trial, "events/slots", trial->context->pmu->fixed_counters > 2);
+    if (kernel_release() >= SINCE_LINUX(5, 10))
+        expect_file_only_if(trial, "format/any",
+                            !(cpu_leaf(0xa).edx & ANY_THREAD_IS_DEPRECATED) ||
+                                trial->context->pmu->version < 5);
+}
+
+/* Under a hypervisor, the scheduler's clock may be the hypervisor's own. */
+static void time_stamps_are_offered(struct trial *trial)
+{
+    const char *source =
+        file_text(trial, "/sys/devices/system/clocksource/clocksource0/current_clocksource");
+    const char *hypervisor = host_get()->hypervisor;
+
+    if (source && strcmp(source, "tsc") == 0 && (!hypervisor || strcmp(hypervisor, "QEMU") == 0)) {
+        const struct perf_event_mmap_page *page =
+            open_mapped(trial, trial->kind.attr, on_task(0))->ring.page;
+
+        expect(trial, page->cap_user_time && page->cap_user_time_zero,
+               "the kernel keeps time by the TSC, and the user page does not say how to");
+    }
+}
+
+RULES(run_offers, feature_not_offered, RULE("events", events_open_together, NO_KIND),
+      RULE("branch-records", branch_records_are_offered, PMU_KIND),
       RULE("pebs", pebs_is_offered, PMU_KIND), RULE("ibs", ibs_is_offered, PMU_KIND),
       RULE("intel-events", intel_events_are_offered, PMU_KIND),
-      RULE("cache-events", generic_events_are_offered, PMU_KIND))
+      RULE("cache-events", generic_events_are_offered, PMU_KIND),
+      RULE("time-stamps", time_stamps_are_offered, PMU_KIND),
+      RULE("nothing-more", nothing_more_is_offered, PMU_KIND, 0, &request_misjudged))
 
 const struct check perf_offers = {
     .name = "perf.offers",

@@ -272,7 +272,7 @@ static void bad_ioctls_are_refused(struct trial *trial)
                  "MODIFY_ATTRIBUTES from no memory");
     expect_errno(trial,
                  try_ioctl(counter, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, (uintptr_t)&counter->attr),
-                 ANY_ERROR, "MODIFY_ATTRIBUTES of no breakpoint");
+                 EOPNOTSUPP, "MODIFY_ATTRIBUTES of no breakpoint");
     work(trial, 1);
     expect_equal(trial, read_count(counter) + read_count(sampler), 0,
                  "the count of disabled events, after those refusals");

@@ -2,6 +2,7 @@
 #include "harness/checks/perf/records.h"
 #include "harness/checks/perf/settings.h"
 #include "harness/checks/perf/tasks.h"
+#include "harness/checks/perf/turns.h"
 #include "harness/counter/perf_record.h"
 
 #define LOADS 0x81d0
@@ -86,7 +87,7 @@ static void each_mode_samples_and_counts(struct trial *trial)
 }
 
 /* A batch must be emptied at each switch, since its records do not name their task. */
-static void batches_keep_their_task(struct trial *trial)
+void batches_keep_their_task(struct trial *trial)
 {
     int64_t samples[2] = {0};
     struct record sample;
@@ -231,10 +232,11 @@ static void latency_threshold_is_shared(struct trial *trial)
     struct perf_event *leader = open_event(trial, trial->kind.attr);
     expect_open(trial, attr, on_task(0), leader, ENODATA, "mem-loads in a group without it");
     open_member(leader, auxiliary);
-    struct perf_event *first = open_member(leader, attr);
-    expect_open(trial, attr, on_task(0), leader, 0, "a second member with the same threshold");
     attr.config1 = 1 << 16;
     expect_open(trial, attr, on_task(0), leader, EINVAL, "a threshold of 17 bits");
+    attr.config1 = 3;
+    struct perf_event *first = open_member(leader, attr);
+    expect_open(trial, attr, on_task(0), leader, 0, "a second member with the same threshold");
     attr.config1 = 200;
     expect_open(trial, attr, on_task(0), leader, EINVAL, "a second member with another threshold");
 

@@ -192,6 +192,7 @@ const struct check perf_periods = {
 
 struct window {
     int64_t samples, periods, count, running;
+    int64_t first_period; /* of the task that worked */
 };
 
 static void work_in_task(struct task *task)
@@ -211,8 +212,11 @@ static struct window sample_window(struct perf_event *event, struct task *task)
         work_for(event->trial, WINDOW_NS);
 
     struct reading end = read_event(event);
-    for (; next_of_type(event, PERF_RECORD_SAMPLE, &sample); window.samples++)
+    for (; next_of_type(event, PERF_RECORD_SAMPLE, &sample); window.samples++) {
         window.periods += (int64_t)sample.period;
+        if (!window.first_period && task && sample.thread == (uint32_t)task->id)
+            window.first_period = (int64_t)sample.period;
+    }
     window.count = end.counts[0] - start.counts[0];
     window.running = MAX(end.running - start.running, 1);
     return window;
@@ -270,7 +274,7 @@ static void skip_if_pmis_are_slow(struct trial *trial)
 
 static struct perf_event *open_at_rate(struct trial *trial, struct target target, int64_t rate)
 {
-    struct perf_event_attr attr = sampling_attr(trial, PERF_SAMPLE_PERIOD);
+    struct perf_event_attr attr = sampling_attr(trial, PERF_SAMPLE_PERIOD | PERF_SAMPLE_TID);
 
     attr.freq = true;
     attr.sample_freq = allowed_rate(trial, rate);
@@ -312,7 +316,11 @@ static void child_starts_at_its_parents_period(struct trial *trial)
     struct perf_event *event = open_at_rate(trial, on_task_and_cpu(0, trial->cpu), RATE);
     expect_rate(event, NULL, RATE, "in the parent");
 
-    struct window window = sample_window(event, start_task(trial, NULL));
+    struct task *child = start_task(trial, NULL);
+    struct window parent = sample_window(event, NULL), window = sample_window(event, child);
+    int64_t period = parent.periods / MAX(parent.samples, 1);
+    expect_usually(trial, window.first_period, period * 2 / 3, period * 3 / 2,
+                   "the first period of a new child, beside its parent's");
     expect_usually(trial, window.samples * NS_PER_SECOND / window.running, RATE / 2, RATE * 3 / 2,
                    "samples a second in a new child");
 }

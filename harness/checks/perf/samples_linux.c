@@ -381,6 +381,13 @@ static void samples_hold_times(struct trial *trial)
     }
 }
 
+static void work_around_child(struct task *parent)
+{
+    half_work(parent->trial);
+    task_work(parent->trial, parent->argument, 2);
+    work(parent->trial, 1);
+}
+
 /* An inherited event's samples hold the count of their own thread. */
 static void inherited_samples_hold_own_counts(struct trial *trial)
 {
@@ -391,21 +398,23 @@ static void inherited_samples_hold_own_counts(struct trial *trial)
     for (int grouped = 0; grouped < 2; grouped++) {
         attr.read_format = grouped ? PERF_FORMAT_GROUP : 0;
 
-        struct perf_event *event = open_mapped(trial, attr, on_task_and_cpu(0, trial->cpu));
-        struct task *child = start_task(trial, NULL);
+        /* This task's own context has a history, which could keep the kernel from swapping. */
+        struct task *parent = start_task(trial, NULL);
+        struct perf_event *event =
+            open_mapped(trial, attr, on_task_and_cpu(parent->id, trial->cpu));
+        struct task *child = start_task(trial, parent);
+
         enable(event);
-        half_work(trial);
-        task_work(trial, child, 2);
-        work(trial, 1);
+        run_job(parent, work_around_child, child);
         end_task(child);
-        work(trial, 1);
+        task_work(trial, parent, 1);
         disable(event);
 
         int64_t seen[2] = {0};
         struct record sample;
         while (next_of_type(event, PERF_RECORD_SAMPLE, &sample))
             expect_work(trial, sample.reading.counts[0],
-                        ++seen[sample.thread == (uint32_t)gettid()],
+                        ++seen[sample.thread == (uint32_t)parent->id],
                         "the count in a sample of one of two tasks");
         expect_usually(trial, seen[0] + seen[1], 4, 4, "samples of two tasks");
         close_event(event);

@@ -350,6 +350,17 @@ static void every_counter_is_offered(struct trial *trial)
         open_member(leader, trial->kind.attr);
         open_member(leader, pmu_attr(&cycles));
     }
+
+    /* What a fixed counter counts, the general ones count too. */
+    for (int i = 0; i < 2; i++) {
+        struct perf_event_attr attr = i ? pmu_attr(&cycles) : trial->kind.attr;
+
+        leader = open_event(trial, attr);
+        for (members = 1; members < GROUP_LIMIT && try_member(leader, attr);)
+            members++;
+        expect_between(trial, members, pmu->counters + (pmu->fixed_counters >= 2),
+                       pmu->counters + 3, "the largest group of %s", i ? "cycles" : "instructions");
+    }
 }
 
 static void churn_leaks_no_counter(struct trial *trial)

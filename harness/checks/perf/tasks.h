@@ -57,5 +57,9 @@ int program_for_work(struct trial *trial, int64_t units);
 /* The task executes the program, and so ends. */
 void task_exec(struct task *task, int program);
 
+/* The same in two steps: the task stops before the program's first instruction, and goes on. */
+void task_exec_and_stop(struct task *task, int program);
+void task_resume(struct task *task);
+
 /* Runs `body` in a forked process, and returns its exit status or the negated signal. */
 int run_forked(struct trial *trial, int (*body)(void *argument), void *argument);

@@ -4,6 +4,7 @@
 #include <linux/futex.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -243,6 +244,31 @@ void task_exec(struct task *task, int program)
         trial_skip(task->trial, "cannot execute a file in memory: %s",
                    strerror(WEXITSTATUS(status)));
     expect(task->trial, !status, "the executed program died of signal %d", WTERMSIG(status));
+}
+
+static void do_traced_exec(struct task *task)
+{
+    if (syscall(SYS_ptrace, PTRACE_TRACEME, 0, 0, 0) < 0)
+        syscall(SYS_exit, errno);
+    do_exec(task);
+}
+
+void task_exec_and_stop(struct task *task, int program)
+{
+    int status = 0;
+
+    begin_job(task, do_traced_exec, &program);
+    TEMP_FAILURE_RETRY(waitpid(task->id, &status, 0));
+    if (WIFSTOPPED(status))
+        return;
+    task->id = 0;
+    trial_skip(task->trial, "cannot trace a program: %s", strerror(WEXITSTATUS(status)));
+}
+
+void task_resume(struct task *task)
+{
+    syscall(SYS_ptrace, PTRACE_DETACH, task->id, 0, 0);
+    reap(task);
 }
 
 int run_forked(struct trial *trial, int (*body)(void *argument), void *argument)

@@ -3,6 +3,7 @@
 
 #include "harness/checks/perf/records.h"
 #include "harness/checks/perf/settings.h"
+#include "harness/checks/perf/tasks.h"
 #include "harness/measure/topdown.h"
 
 #define SLOTS_CONFIG 0x0400
@@ -12,7 +13,7 @@
 static const struct workload *const phases[] = {&mispredict_workload, &loop_workload,
                                                 &mispredict_workload, &loop_workload};
 
-static struct perf_event *open_metrics(struct trial *trial)
+static struct perf_event *open_metrics_on(struct trial *trial, pid_t task)
 {
     struct perf_event_attr attr = trial->kind.attr;
     size_t metrics = core_pmu_has(trial, "events/topdown-heavy-ops") ? 2 * TOP_PARTS : TOP_PARTS;
@@ -22,12 +23,17 @@ static struct perf_event *open_metrics(struct trial *trial)
     attr.config = SLOTS_CONFIG;
     attr.read_format |= PERF_FORMAT_GROUP;
 
-    struct perf_event *leader = open_event(trial, attr);
+    struct perf_event *leader = open_on(trial, attr, on_task(task));
     for (size_t byte = 0; byte < metrics; byte++) {
         attr.config = METRIC_CONFIG(byte);
         open_member(leader, attr);
     }
     return leader;
+}
+
+static struct perf_event *open_metrics(struct trial *trial)
+{
+    return open_metrics_on(trial, 0);
 }
 
 /* Judges what the group has counted since `*last`, which it then brings up to date. */
@@ -80,16 +86,24 @@ static void running_reads(struct trial *trial)
         expect_stretch(leader, &last, run_stretch(phases[i]));
 }
 
-/* The kernel saves and restores both registers. */
+static void mispredict(struct task *task)
+{
+    (void)task;
+    run_stretch(&mispredict_workload);
+}
+
+/* The kernel saves and restores both registers, which another task uses meanwhile. */
 static void task_switches(struct trial *trial)
 {
+    struct task *neighbour = start_task(trial, NULL);
     struct perf_event *leader = open_metrics(trial);
     struct topdown all = {.workload = &loop_workload, .roundings = SWITCHES};
 
+    enable(open_metrics_on(trial, neighbour->id));
     enable(leader);
     for (int i = 0; i < SWITCHES; i++) {
         all.iterations += run_stretch(all.workload).iterations;
-        sleep_ns(100000);
+        run_job(neighbour, mispredict, NULL);
     }
     all.iterations += run_stretch(all.workload).iterations;
     expect_stretch(leader, &(struct reading){0}, all);

@@ -334,6 +334,8 @@ void run_rules(struct check_context *context, const struct diagnosis *diagnosis,
 {
     CLEANUP(kinds_release) struct kind_list kinds = kinds_find(context);
 
+    if (context->check->alone)
+        kinds_release(&kinds);
     for (const struct rule *rule = rules; rule->name; rule++) {
         need_set unmet = rule->needs & ~context->offers;
 

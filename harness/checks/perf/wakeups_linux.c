@@ -320,12 +320,35 @@ static void overflow_traps(struct trial *trial)
     expect_traps(event, 1, attr.sig_data);
 }
 
+/* The signal goes to the thread that caused the event. */
+static void threads_trap_too(struct trial *trial)
+{
+    struct perf_event_attr attr = sampling_attr(trial, PERF_SAMPLE_ADDR);
+
+    attr.sigtrap = attr.remove_on_exec = attr.inherit = attr.inherit_thread = true;
+    attr.sig_data = 5;
+    require_feature(trial, attr, "sigtrap", SINCE_LINUX(5, 13));
+    catch_signal(SIGTRAP);
+    prevent_swaps(trial);
+    struct perf_event *event = open_event(trial, attr);
+    struct task *thread = start_thread(trial);
+
+    for (attr = event->attr; attr.sig_data <= 6; attr.sig_data++) {
+        control(event, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, (uintptr_t)&attr);
+        enable(event);
+        task_work(trial, thread, 1);
+        disable(event);
+        expect_traps(event, 1, attr.sig_data);
+    }
+}
+
 RULES(run_signals, overflow_signal_wrong,
       RULE("refresh", refresh_limits_overflows, EVERY_KIND_SAMPLED),
       RULE("refresh-again", refresh_restarts, CPU_WIDE_KINDS | SAMPLED),
       RULE("o-async", signals_stop_with_o_async, FAULTS_SAMPLED),
       RULE("children", children_signal_too, FAULTS_SAMPLED),
-      RULE("sigtrap", overflow_traps, EVERY_KIND_SAMPLED))
+      RULE("sigtrap", overflow_traps, EVERY_KIND_SAMPLED),
+      RULE("sigtrap-of-thread", threads_trap_too, BREAKPOINT_KIND))
 
 const struct check perf_signals = {
     .name = "perf.signals",
