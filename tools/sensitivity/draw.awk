@@ -26,14 +26,11 @@ function random_below(bound) {
     return seed % bound
 }
 
-# To save time, a check runs once for each vendor and back end; in kernel/events, which knows no
-# vendor, just once.
+# To save time, a check runs once for each vendor and back end.
 function stages(number,    m, machine, group, list, n, i, chosen, done, text) {
     for (m = 1; m <= machine_count; m++) {
         group = machine = machines[m]
         sub(/-[^:]*/, "", group)
-        if (name[number] ~ /^kernel\/events\//)
-            group = ""
         chosen = ""
         n = split(checks[number, machine], list, " ")
         for (i = 1; i <= n; i++) {

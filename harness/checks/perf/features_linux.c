@@ -29,6 +29,21 @@ bool machine_is_ours(void)
     return alone;
 }
 
+static bool is_emulated(void)
+{
+    return host_get()->hypervisor && strcmp(host_get()->hypervisor, "QEMU") == 0;
+}
+
+bool machine_is_exact(void)
+{
+    return is_emulated() && !host_get()->watchdog && machine_is_ours();
+}
+
+bool kernel_owns_pmu(void)
+{
+    return !host_get()->hypervisor || is_emulated();
+}
+
 static bool memory_is_ample(void)
 {
     struct sysinfo system;

@@ -162,10 +162,30 @@ static void kinds_mix_while_running(struct trial *trial)
         mix(trial, position, true);
 }
 
+/* The kernel stops the whole PMU to change it, so even its own work is the same for all members. */
+static void members_start_and_stop_at_once(struct trial *trial)
+{
+    struct perf_event *group[MEMBERS];
+
+    if (!(trial->context->pmu->features & PMU_GLOBAL_CONTROL) || !kernel_owns_pmu())
+        return;
+    trial->kind.attr.exclude_kernel = false;
+    open_group(trial, group);
+    enable(group[0]);
+    sleep_ns(20000);
+    disable(group[0]);
+
+    struct reading reading = read_event(group[0]);
+    for (int i = 1; i < MEMBERS; i++)
+        expect_usually(trial, reading.counts[i], reading.counts[0] - 16, reading.counts[0] + 16,
+                       "member %d, beside its leader, with the kernel's instructions", i);
+}
+
 RULES(run_groups, group_wrong, RULE("leader", leader_gates_members, EVERY_KIND),
       RULE("group-flag", flag_reaches_the_whole_group, EVERY_KIND),
       RULE("close-member", members_come_and_go, EVERY_KIND),
       RULE("close-leader", members_outlive_their_leader, EVERY_KIND),
+      RULE("at-once", members_start_and_stop_at_once, PMU_KIND, NEEDS_KERNEL),
       RULE("no-group", no_group_flag_keeps_events_apart, FAULT_KIND),
       RULE("mixed", kinds_mix, PMU_KIND | BREAKPOINT_KIND),
       RULE("mixed-running", kinds_mix_while_running, PMU_KIND))

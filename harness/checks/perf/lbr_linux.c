@@ -19,7 +19,9 @@ static bool has_records(struct trial *trial, uint64_t types)
 
 static struct perf_event *open_recorder(struct trial *trial, struct target target, uint64_t types)
 {
-    struct perf_event *event = open_on(trial, branch_attr(trial, PERF_SAMPLE_TID, types), target);
+    /* Every kernel with these records has the index, which comes before them in a sample. */
+    struct perf_event *event = open_on(
+        trial, branch_attr(trial, PERF_SAMPLE_TID, types | PERF_SAMPLE_BRANCH_HW_INDEX), target);
 
     map_ring(event, 8);
     enable(event);
@@ -40,6 +42,16 @@ static bool is_on_wrong_path(const struct perf_branch_entry *entry)
     return (((const uint64_t *)entry)[2] >> speculation_shift & 3) == wrong_path;
 }
 
+static bool is_of_sequence(const struct perf_branch_entry *entry)
+{
+    for (size_t i = 0; i < branch_sequence_length; i++) {
+        if (entry->from == branch_sequence_steps[i].from &&
+            entry->to == branch_sequence_steps[i].to)
+            return true;
+    }
+    return false;
+}
+
 /* Empties the ring. The maker's samples must hold the sequence's branches, and the other's none. */
 static void expect_no_leak(struct perf_event *event, pid_t maker, pid_t other, const char *when)
 {
@@ -50,8 +62,7 @@ static void expect_no_leak(struct perf_event *event, pid_t maker, pid_t other, c
         int64_t found = 0;
 
         for (uint64_t i = 0; i < sample.branch_count; i++)
-            found += in_branch_sequence(sample.branches[i].from) &&
-                     !is_on_wrong_path(&sample.branches[i]);
+            found += is_of_sequence(&sample.branches[i]) && !is_on_wrong_path(&sample.branches[i]);
         made += sample.thread == (uint32_t)maker ? found : 0;
         leaked += sample.thread == (uint32_t)other ? found : 0;
         samples += sample.thread == (uint32_t)other;
@@ -97,8 +108,7 @@ static void new_event_starts_empty(struct trial *trial)
 {
     if (!has_records(trial, RARE_BRANCHES))
         return;
-    struct perf_event_attr attr =
-        branch_attr(trial, PERF_SAMPLE_TID, RARE_BRANCHES | PERF_SAMPLE_BRANCH_HW_INDEX);
+    struct perf_event_attr attr = branch_attr(trial, PERF_SAMPLE_TID, RARE_BRANCHES);
     struct perf_event *second = open_mapped(trial, attr, on_task(0));
     struct perf_event *first = open_recorder(trial, on_task(0), RARE_BRANCHES);
 
@@ -178,12 +188,34 @@ static void filters_are_shared(struct trial *trial)
                 "a member with another filter");
 }
 
+/* The handler's own branches must not push out those that led to the sample. */
+static void handler_stays_out(struct trial *trial)
+{
+    struct perf_event_attr attr =
+        branch_attr(trial, PERF_SAMPLE_IP, PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_KERNEL);
+
+    if (!has_records(trial, PERF_SAMPLE_BRANCH_ANY))
+        return;
+    struct perf_event *event = open_mapped(trial, attr, on_task(0));
+    take_samples(event, 3);
+    for (int i = 0; i < 3; i++) {
+        struct record sample = expect_sample(event);
+        int64_t own = 0;
+
+        for (uint64_t j = 0; j < sample.branch_count; j++)
+            own += workload_contains(trial->kind.workload, sample.branches[j].from);
+        expect_usually(trial, own, MAX(sample.branch_count / 2, 1), sample.branch_count,
+                       "the workload's branches, in a sample that may hold the kernel's");
+    }
+}
+
 RULES(run_lbr, branch_records_leak,
       RULE("whole-cpu", cpu_records_end_with_their_task, PMU_SAMPLED, NEEDS_SYSTEM_WIDE),
       RULE("inherited", inherited_records_end_with_their_task, PMU_SAMPLED),
       RULE("new-event", new_event_starts_empty, PMU_SAMPLED),
       RULE("call-stacks", inherited_call_stacks_are_restored, PMU_SAMPLED, 0,
            &branch_call_stack_wrong),
+      RULE("handler", handler_stays_out, PMU_SAMPLED, NEEDS_KERNEL, &branch_records_wrong),
       RULE("filters", filters_are_shared, PMU_SAMPLED, 0, &request_misjudged))
 
 const struct check perf_lbr = {

@@ -79,6 +79,7 @@ static void fill_rings(struct trial *trial)
     munmap(
         perf_calls.map(owner->fd, owner->ring.mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, 0),
         owner->ring.mapped_bytes);
+    close_event(owner);
 }
 
 /* Each is refused at a later stage than the one before, with more to undo. */
@@ -107,6 +108,20 @@ static void make_bad_requests(struct trial *trial)
         continue;
 }
 
+/* These have buffers of their own, for each task or for each CPU. */
+static void record_branches(struct trial *trial)
+{
+    struct perf_event_attr attr = branch_attr(trial, 0, PERF_SAMPLE_BRANCH_CALL_STACK);
+    struct task *parent = start_task(trial, NULL);
+
+    attr.inherit = true;
+    for (int i = 0; i < 2; i++)
+        try_open(trial, attr, on_task(parent->id), NULL);
+    attr.branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_ANY;
+    try_open(trial, attr, on_task(parent->id), NULL);
+    start_task(trial, parent);
+}
+
 static const struct scenario {
     const char *name;
     void (*run)(struct trial *trial);
@@ -114,6 +129,7 @@ static const struct scenario {
     {"opening and closing groups", open_groups},
     {"inheriting, executing and exiting", follow_descendants},
     {"mapping, sharing and filling rings", fill_rings},
+    {"recording branches", record_branches},
     {"refused requests", make_bad_requests},
 };
 

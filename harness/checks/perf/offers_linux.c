@@ -4,7 +4,6 @@
 #include "harness/checks/perf/records.h"
 #include "harness/checks/perf/settings.h"
 #include "harness/host/cpu.h"
-#include "harness/host/host.h"
 #include "harness/measure/kernel_log.h"
 
 #define HAS_DEBUG_STORE (1U << 21)   /* leaf 1, EDX */
@@ -133,6 +132,8 @@ static void nothing_more_is_offered(struct trial *trial)
 
     expect_file_only_if(trial, "format/in_tx", has_tsx);
     expect_file_only_if(trial, "events/tx-start", has_tsx);
+    /* Tools take a PMU that has one for an uncore. */
+    expect_file_only_if(trial, "cpumask", false);
     expect_file_only_if(trial, "format/eq", has_leaf_23);
     expect(trial, has_leaf_23 || (umask && strcmp(umask, "config:8-15") == 0),
            "sysfs does not give the unit mask 8 bits");
@@ -148,9 +149,9 @@ static void time_stamps_are_offered(struct trial *trial)
 {
     const char *source =
         file_text(trial, "/sys/devices/system/clocksource/clocksource0/current_clocksource");
-    const char *hypervisor = host_get()->hypervisor;
 
-    if (source && strcmp(source, "tsc") == 0 && (!hypervisor || strcmp(hypervisor, "QEMU") == 0)) {
+    /* For its first second, it is named "tsc-early". */
+    if (source && strncmp(source, "tsc", 3) == 0 && kernel_owns_pmu()) {
         const struct perf_event_mmap_page *page =
             open_mapped(trial, trial->kind.attr, on_task(0))->ring.page;
 

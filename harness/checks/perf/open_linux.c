@@ -225,6 +225,8 @@ static void bad_members_are_refused(struct trial *trial)
     expect_open(trial, attr, on_task(0), leader, EINVAL, "a member on another clock");
     count_work(leader, 1);
     expect_work(trial, read_count(member), 1, "a member's count, after those refusals");
+    /* A refusal that kept the task's lock would make this hang. */
+    task_exec(task, make_program(trial, 1, 1, 1));
 }
 
 static int try_period(const struct perf_event *event, uint64_t period)

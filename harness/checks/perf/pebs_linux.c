@@ -222,15 +222,16 @@ static void latency_threshold_is_shared(struct trial *trial)
     struct perf_event_attr attr = precise_attr(trial, PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_WEIGHT);
     struct perf_event_attr auxiliary = trial->kind.attr;
 
-    if (!is_golden_cove_or_later(trial) || !core_pmu_has(trial, "events/mem-loads-aux"))
+    if (!is_golden_cove_or_later(trial))
         return;
     attr.config = LOAD_LATENCY;
     attr.config1 = 3;
     attr.sample_period = 101;
     auxiliary.config = LOADS_AUXILIARY;
-    expect_open(trial, attr, on_task(0), NULL, ENODATA, "mem-loads without mem-loads-aux");
+    int without = core_pmu_has(trial, "events/mem-loads-aux") ? ENODATA : 0;
+    expect_open(trial, attr, on_task(0), NULL, without, "mem-loads without mem-loads-aux");
     struct perf_event *leader = open_event(trial, trial->kind.attr);
-    expect_open(trial, attr, on_task(0), leader, ENODATA, "mem-loads in a group without it");
+    expect_open(trial, attr, on_task(0), leader, without, "mem-loads in a group without it");
     open_member(leader, auxiliary);
     attr.config1 = 1 << 16;
     expect_open(trial, attr, on_task(0), leader, EINVAL, "a threshold of 17 bits");
@@ -240,17 +241,27 @@ static void latency_threshold_is_shared(struct trial *trial)
     attr.config1 = 200;
     expect_open(trial, attr, on_task(0), leader, EINVAL, "a second member with another threshold");
 
+    /* A group that finds too few counters must give the register back. */
+    struct perf_event_attr pinned = auxiliary;
+    pinned.pinned = true;
+    pinned.disabled = false;
+    struct perf_event *rival = open_event(trial, pinned);
+    for (int i = 0; i < 3; i++)
+        open_member(rival, auxiliary);
+    count_work(leader, 1);
+    control(rival, PERF_EVENT_IOC_DISABLE, PERF_IOC_FLAG_GROUP);
+
     /* Each in turn must get the register, and give it back. */
     for (int round = 0; round < 3; round++) {
         close_event(first);
-        attr.config1 = round == 1 ? 200 : 3;
+        attr.config1 = round == 1 ? 3 : 200;
         first = open_member(leader, attr);
         map_ring(first, 2);
         enable(leader);
         workload_run(&resident_workload, 5000);
         disable(leader);
         expect_usually(trial, read_event(first).running > 0, 1, 1, "whether it had a counter");
-        expect_usually(trial, count_records(first, PERF_RECORD_SAMPLE) > 2, round != 1, round != 1,
+        expect_usually(trial, count_records(first, PERF_RECORD_SAMPLE) > 2, round == 1, round == 1,
                        "whether loads that hit L1 were sampled at a threshold of %ld",
                        (long)attr.config1);
     }

@@ -71,6 +71,12 @@ static bool has_any_thread(struct trial *trial)
     return trial->kind.bit == PMU_KIND && core_pmu_has(trial, "format/any");
 }
 
+/* Where the bit is deprecated, the kernel still guards it. */
+static bool had_any_thread(struct trial *trial)
+{
+    return trial->kind.bit == PMU_KIND && on_intel(trial);
+}
+
 static void require_root(struct trial *trial)
 {
     if (geteuid() != 0)
@@ -89,7 +95,7 @@ static void expect_level(struct trial *trial, int level)
     for (size_t i = 0; i < ARRAY_SIZE(requests); i++) {
         bool allowed = MIN(level, 2) <= requests[i].max_level;
 
-        if (i == SIBLING_THREAD && !has_any_thread(trial))
+        if (i == SIBLING_THREAD && !(allowed ? has_any_thread(trial) : had_any_thread(trial)))
             continue;
         if (!allowed || !is_shut_out)
             expect_equal(trial, granted >> i & 1, allowed,

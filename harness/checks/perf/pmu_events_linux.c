@@ -136,6 +136,7 @@ static void sysfs_describes_the_events(struct trial *trial)
         struct perf_event *generic = open_event(trial, attr);
         attr = trial->kind.attr;
         attr.config = encode_terms(trial, terms);
+        expect_equal(trial, attr.config & 0xffff0000, 0, "the modifiers in '%s'", terms);
 
         struct perf_event *listed = open_member(generic, attr);
         int64_t count =

@@ -400,8 +400,9 @@ static void flag_redirects_output(struct trial *trial)
     struct perf_event *event = try_open(trial, attr, target, owner);
 
     /* The manual calls it broken, and older kernels refuse it. */
-    if (!event)
+    if (!event && kernel_release() < SINCE_LINUX(6, 1))
         trial_skip(trial, "the kernel refuses PERF_FLAG_FD_OUTPUT: %s", strerror(errno));
+    event = event ?: must_open(trial, attr, target, owner);
     take_samples(event, 1);
     expect_equal(trial, expect_sample(owner).identifier, event->id, "a redirected sample's id");
 }

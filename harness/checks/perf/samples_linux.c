@@ -354,6 +354,33 @@ static void samples_hold_counts(struct trial *trial)
     expect_read_in_samples(trial, PERF_FORMAT_GROUP | PERF_FORMAT_ID, true);
 }
 
+static void expect_members_in_samples(struct perf_event *group[2], int64_t members,
+                                      const char *when)
+{
+    count_work(group[0], 1);
+    for (int i = 0; i < 2; i++)
+        expect_equal(group[i]->trial, expect_sample(group[i]).reading.members, members,
+                     "the members in a sample of event %d, %s", i, when);
+}
+
+/* Each event has worked out the size of its samples beforehand. */
+static void samples_follow_the_group(struct trial *trial)
+{
+    struct perf_event_attr attr = sampling_attr(trial, PERF_SAMPLE_READ);
+    struct perf_event *group[2];
+
+    attr.read_format = PERF_FORMAT_GROUP;
+    group[0] = open_mapped(trial, attr, on_task(0));
+    group[1] = open_member(group[0], attr);
+    map_ring(group[1], 1);
+    take_samples(group[0], 0);
+
+    struct perf_event *third = open_member(group[0], trial->kind.attr);
+    expect_members_in_samples(group, 3, "once a third has joined");
+    close_event(third);
+    expect_members_in_samples(group, 2, "once it has left");
+}
+
 static void samples_hold_times(struct trial *trial)
 {
     static const uint64_t formats[] = {FORMAT_TIMES, FORMAT_TIMES | PERF_FORMAT_GROUP,
@@ -423,6 +450,7 @@ static void inherited_samples_hold_own_counts(struct trial *trial)
 
 RULES(run_sample_read, sample_count_wrong,
       RULE("counts", samples_hold_counts, CPU_WIDE_KINDS | SAMPLED),
+      RULE("members", samples_follow_the_group, FAULTS_SAMPLED),
       RULE("times", samples_hold_times, FAULTS_SAMPLED),
       RULE("inherited", inherited_samples_hold_own_counts, CPU_WIDE_KINDS | SAMPLED))
 

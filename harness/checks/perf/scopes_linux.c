@@ -113,6 +113,27 @@ static void take_faults(struct task *task)
     cause_faults(16);
 }
 
+/* The CPU's registers for precise samples and branch records must be set up again too. */
+static void expect_extras_work(struct task *task, int cpu)
+{
+    struct trial *trial = task->trial;
+    struct perf_event_attr attrs[] = {sampling_attr(trial, 0),
+                                      branch_attr(trial, 0, PERF_SAMPLE_BRANCH_ANY)};
+
+    attrs[0].precise_ip = 1;
+    for (size_t i = !on_intel(trial); i < ARRAY_SIZE(attrs); i++) {
+        if (!kernel_accepts(trial, attrs[i]))
+            continue;
+
+        struct perf_event *event = open_mapped(trial, attrs[i], on_task_and_cpu(task->id, cpu));
+        task_work(trial, task, 2);
+        disable(event);
+        expect_usually(trial, expect_sample(event).branch_count > 0, i, i,
+                       "whether a sample on that CPU has branch records");
+        close_event(event);
+    }
+}
+
 /* On a real machine this would cost other processes their affinities, so only emulators do it. */
 static void cpu_goes_and_returns(struct trial *trial)
 {
@@ -132,10 +153,13 @@ static void cpu_goes_and_returns(struct trial *trial)
     struct perf_event *own = open_on(trial, trial->kind.attr, on_task(task->id));
     move_task(task, cpu);
     task_work(trial, task, 1);
+    sleep_ns(SLICE_NS);
     change_setting(trial, online, 0);
 
     int64_t last = read_count(old);
     expect_between(trial, last, trial->kind.unit, INT64_MAX, "the least count of an offline CPU");
+    expect_between(trial, read_event(old).enabled, SLICE_NS * 49 / 50, INT64_MAX,
+                   "its least time_enabled");
     /* A hybrid's PMU disowns the CPU, and refuses first. */
     expect_open(trial, trial->kind.attr, on_cpu(cpu), NULL, by_core_type ? ENOENT : ENODEV,
                 "an event on an offline CPU");
@@ -155,6 +179,8 @@ static void cpu_goes_and_returns(struct trial *trial)
     expect_equal(trial, read_count(old), last, "the count of an event that went with its CPU");
     expect_sample(sampler);
     expect_sample(sampler);
+    if (trial->kind.bit == PMU_KIND)
+        expect_extras_work(task, cpu);
     run_job(task, take_faults, NULL);
     expect_between(trial, read_count(task_faults), 16, INT64_MAX, "the least count of page faults");
 }

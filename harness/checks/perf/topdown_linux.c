@@ -158,6 +158,22 @@ static void slots_count_alone(struct trial *trial)
     expect_stretch(leader, &(struct reading){0}, run_stretch(&loop_workload));
 }
 
+/* Only one group can have the metrics, and one that did not get them must leave nothing behind. */
+static void groups_share_the_metrics(struct trial *trial)
+{
+    struct perf_event *leaders[] = {open_metrics(trial), open_metrics(trial)};
+
+    enable(leaders[0]);
+    count_work(leaders[1], 1);
+    disable(leaders[0]);
+
+    struct perf_event *third = open_metrics(trial);
+    count_work(third, 1);
+    struct reading reading = read_event(third);
+    expect_usually(trial, reading.running, reading.enabled, reading.enabled,
+                   "time_running of a group, after two had competed");
+}
+
 /* A metric means nothing without its slots. */
 static void metrics_end_with_their_leader(struct trial *trial)
 {
@@ -181,6 +197,7 @@ static void metrics_end_with_their_leader(struct trial *trial)
 RULES(run_topdown, topdown_wrong, RULE("parts", fresh_groups, PMU_KIND),
       RULE("reads", running_reads, PMU_KIND), RULE("switches", task_switches, PMU_KIND),
       RULE("alone", slots_count_alone, PMU_SAMPLED),
+      RULE("rivals", groups_share_the_metrics, PMU_KIND, 0, &counters_leaked),
       RULE("orphans", metrics_end_with_their_leader, PMU_KIND, 0, &group_wrong),
       RULE("refusals", bad_groups_are_refused, PMU_KIND, 0, &request_misjudged))
 

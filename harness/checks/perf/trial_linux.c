@@ -185,6 +185,13 @@ static enum outcome run_to_end(struct trial *trial, const struct rule *rule)
     }
 }
 
+/* On a machine of our own there is only the watchdog, so a lack of counters is the kernel's fault.
+ */
+static bool others_may_hold_counters(const struct trial *trial)
+{
+    return trial->context->pmu->counters <= COUNTERS_USED || !machine_is_ours();
+}
+
 /* Looks for a cause outside the rule, and if there is one, makes it the trial's detail. */
 static bool pmu_was_withheld(struct trial *trial, const struct rule *rule)
 {
@@ -195,7 +202,7 @@ static bool pmu_was_withheld(struct trial *trial, const struct rule *rule)
     if (rule->kinds & SAMPLED && rate < USUAL_MAX_SAMPLE_RATE / trial->growth)
         snprintf(trial->detail, sizeof(trial->detail),
                  "the kernel throttles at %d samples a second", rate);
-    else if (free_counters(&trial->kind) < COUNTERS_USED)
+    else if (others_may_hold_counters(trial) && free_counters(&trial->kind) < COUNTERS_USED)
         snprintf(trial->detail, sizeof(trial->detail), "other events leave fewer than %d counters",
                  COUNTERS_USED);
     else if (!(rule->kinds & ~(PMU_KIND | SAMPLED)) &&
@@ -234,8 +241,9 @@ static bool may_skid_past_unit(const struct check_context *context, const struct
 }
 
 /*
- * A firm expectation fails when it has broken twice, and any other when no trial holds. Leaves the
- * trial that decided in *decisive. VOID stands for too much noise to decide.
+ * A firm expectation fails when it has broken twice, or once where nothing else can have broken it.
+ * Any other fails when no trial holds. Leaves the trial that decided in *decisive. VOID stands for
+ * too much noise to decide.
  */
 static enum outcome judge(struct check_context *context, const struct rule *rule,
                           struct event_kind kind, void *argument, struct trial *decisive)
@@ -259,7 +267,7 @@ static enum outcome judge(struct check_context *context, const struct rule *rule
         if (outcome == SKIPPED)
             return counts[BROKEN] ? VOID : SKIPPED;
         counts[outcome]++;
-        if (counts[BROKEN] >= (trial.conclusive ? 1 : 2))
+        if (counts[BROKEN] && (counts[BROKEN] > 1 || trial.conclusive || machine_is_exact()))
             return BROKEN;
         if (outcome == HELD && !counts[BROKEN])
             return HELD;
