@@ -10,6 +10,7 @@ TEST(each_check_names_its_fault)
         {"program.constraints", "intel-sapphirerapids --bare --fault constraint-too-narrow",
          "counter-constraint-wrong"},
         {"perf.topdown", "intel-sapphirerapids --fault metrics-in-128ths", "topdown-wrong"},
+        {"perf.pebs", "intel-sapphirerapids --fault pebs-no-reload", "precise-period-wrong"},
         {"precise.periods", "intel-sapphirerapids --fault pebs-record-dropped",
          "precise-period-wrong"},
         {"precise.distribution", "intel-sapphirerapids --fault pebs-shadow",

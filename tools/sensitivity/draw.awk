@@ -26,8 +26,9 @@ function random_below(bound) {
     return seed % bound
 }
 
-# To save time, a check runs once for each vendor and back end.
-function stages(number,    m, machine, group, list, n, i, chosen, done, text) {
+# To save time, a check runs once for each vendor and back end, and those that reach the mutant run
+# first. What it leaves behind may show only in another, so a whole run follows.
+function stages(number,    m, machine, group, list, n, i, chosen, done, text, whole) {
     for (m = 1; m <= machine_count; m++) {
         group = machine = machines[m]
         sub(/-[^:]*/, "", group)
@@ -39,8 +40,10 @@ function stages(number,    m, machine, group, list, n, i, chosen, done, text) {
         }
         if (chosen)
             text = text "\t" machine chosen
+        if (chosen && chosen != " *" && !done[group]++)
+            whole = whole "\t" machine " *"
     }
-    return text
+    return text whole
 }
 
 END {

@@ -300,6 +300,9 @@ static void prctl_reaches_owned_events(struct trial *trial)
     expect_work(trial, read_count(own), 2, "after PR_TASK_PERF_EVENTS_DISABLE");
     expect_work(trial, read_count(foreign), 1, "an event that another task opened");
     end_task(owner);
+    /* Its task_struct is freed a grace period later, and the event must not look at it again. */
+    if (trial->context->offers & NEEDS_STRESS)
+        sleep_ns(8 * tick_ns());
     enable(own);
     task_work(trial, child, 1);
     expect_work(trial, read_count(own), 3, "once the task that opened it has exited");

@@ -20,8 +20,12 @@ static bool has_records(struct trial *trial, uint64_t types)
 static struct perf_event *open_recorder(struct trial *trial, struct target target, uint64_t types)
 {
     /* Every kernel with these records has the index, which comes before them in a sample. */
-    struct perf_event *event = open_on(
-        trial, branch_attr(trial, PERF_SAMPLE_TID, types | PERF_SAMPLE_BRANCH_HW_INDEX), target);
+    struct perf_event_attr attr =
+        branch_attr(trial, PERF_SAMPLE_TID, types | PERF_SAMPLE_BRANCH_HW_INDEX);
+
+    /* With no level of their own, the records take the event's. */
+    attr.branch_sample_type &= ~PERF_SAMPLE_BRANCH_USER;
+    struct perf_event *event = open_on(trial, attr, target);
 
     map_ring(event, 8);
     enable(event);

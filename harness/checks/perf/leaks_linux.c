@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "harness/checks/perf/census.h"
+#include "harness/checks/perf/cgroup.h"
 #include "harness/checks/perf/records.h"
 #include "harness/checks/perf/tasks.h"
 
@@ -122,6 +123,22 @@ static void record_branches(struct trial *trial)
     start_task(trial, parent);
 }
 
+static int open_and_exit(void *attr)
+{
+    return perf_calls.open(attr, 0, -1, -1, 0) < 0;
+}
+
+/* An event holds its opener's namespace, and its cgroup. */
+static void open_in_namespace(struct trial *trial)
+{
+    run_in_pid_namespace(trial, open_and_exit, &trial->kind.attr);
+}
+
+static void follow_cgroup(struct trial *trial)
+{
+    open_on_cgroup(trial, trial->kind.attr, make_cgroup(trial, open_hierarchy(trial), 'a'));
+}
+
 static const struct scenario {
     const char *name;
     void (*run)(struct trial *trial);
@@ -130,6 +147,8 @@ static const struct scenario {
     {"inheriting, executing and exiting", follow_descendants},
     {"mapping, sharing and filling rings", fill_rings},
     {"recording branches", record_branches},
+    {"opening in a pid namespace", open_in_namespace},
+    {"following a cgroup", follow_cgroup},
     {"refused requests", make_bad_requests},
 };
 

@@ -69,6 +69,9 @@ static void bad_attributes_are_refused(struct trial *trial)
 
     EXPECT_OPEN_IF(ENOENT, attr.type = INT_MAX);
     EXPECT_OPEN_IF(ANY_ERROR, attr.config = 1000);
+    /* Later releases may add software events. */
+    if (kernel_release() <= SINCE_LINUX(6, 12))
+        EXPECT_OPEN_IF(ANY_ERROR, attr.config = PERF_COUNT_SW_CGROUP_SWITCHES + 1);
     EXPECT_OPEN_IF(EINVAL, attr.sample_type = TOP_BIT);
     EXPECT_OPEN_IF(EINVAL, attr.read_format = TOP_BIT);
     EXPECT_OPEN_IF(EINVAL, set_last_flag(&attr));

@@ -1,5 +1,6 @@
 /* The fields of a sample, against what the workload did and against each other. */
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "harness/checks/perf/records.h"
@@ -247,6 +248,28 @@ static void threads_are_named(struct trial *trial)
            "an inherited event has the stream id of its parent, or none");
 }
 
+/* Returns the pid in its own first sample, if the tid agrees, and else 0. */
+static int sample_own_id(void *argument)
+{
+    struct perf_event_attr attr = sampling_attr(argument, PERF_SAMPLE_TID);
+    int fd = perf_calls.open(&attr, 0, -1, -1, 0);
+    const char *ring = perf_calls.map(fd, 2 * getpagesize(), PROT_READ, MAP_SHARED, 0);
+
+    if (ring == MAP_FAILED)
+        return 0;
+    perf_calls.ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
+    work(argument, 1);
+
+    const uint32_t *ids = (const void *)(ring + getpagesize() + sizeof(struct perf_event_header));
+    return ids[0] == ids[1] ? (int)MIN(ids[0], 255) : 0;
+}
+
+static void ids_are_of_the_openers_namespace(struct trial *trial)
+{
+    expect_equal(trial, run_in_pid_namespace(trial, sample_own_id, trial), 1,
+                 "the pid and tid in a sample of the first process of a pid namespace");
+}
+
 static void clock_is_the_one_asked_for(struct trial *trial)
 {
     static const clockid_t clocks[] = {CLOCK_MONOTONIC, CLOCK_MONOTONIC_RAW, CLOCK_REALTIME,
@@ -293,6 +316,7 @@ RULES(run_sample_fields, sample_field_wrong, RULE("alone", each_field_alone, FAU
       RULE("alone-of-others", each_field_alone, PMU_SAMPLED | BREAKPOINT_KIND, NEEDS_THOROUGH),
       RULE("other-cpu", fields_on_other_cpu, CPU_WIDE_KINDS | SAMPLED),
       RULE("threads", threads_are_named, EVERY_KIND_SAMPLED),
+      RULE("pid-namespace", ids_are_of_the_openers_namespace, FAULTS_SAMPLED, NEEDS_STRESS),
       RULE("clockid", clock_is_the_one_asked_for, CPU_WIDE_KINDS | SAMPLED),
       RULE("default-clock", default_clock_keeps_pace, FAULTS_SAMPLED))
 

@@ -63,3 +63,6 @@ void task_resume(struct task *task);
 
 /* Runs `body` in a forked process, and returns its exit status or the negated signal. */
 int run_forked(struct trial *trial, int (*body)(void *argument), void *argument);
+
+/* The same, as process 1 of a new pid namespace. Skips the trial without one. */
+int run_in_pid_namespace(struct trial *trial, int (*body)(void *argument), void *argument);

@@ -271,9 +271,8 @@ void task_resume(struct task *task)
     reap(task);
 }
 
-int run_forked(struct trial *trial, int (*body)(void *argument), void *argument)
+static int await_body(struct trial *trial, pid_t child, int (*body)(void *argument), void *argument)
 {
-    pid_t child = fork();
     int status = 0;
 
     if (child == 0) {
@@ -284,4 +283,15 @@ int run_forked(struct trial *trial, int (*body)(void *argument), void *argument)
         trial_skip(trial, "cannot fork: %s", strerror(errno));
     TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
     return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+int run_forked(struct trial *trial, int (*body)(void *argument), void *argument)
+{
+    return await_body(trial, fork(), body, argument);
+}
+
+int run_in_pid_namespace(struct trial *trial, int (*body)(void *argument), void *argument)
+{
+    return await_body(trial, (pid_t)syscall(SYS_clone, CLONE_NEWPID | SIGCHLD, 0, 0, 0, 0), body,
+                      argument);
 }

@@ -151,6 +151,19 @@ static void slow_interrupts_lower_the_limit(struct trial *trial)
                    "kernel.perf_event_max_sample_rate, after interrupts that took too long");
 }
 
+/* The same must follow from a new percentage: 99 allows each interrupt 49 us, and 1 half of one. */
+static void percentage_sets_the_limit(struct trial *trial)
+{
+    struct perf_event_attr attr = sampling_attr(trial, 0);
+
+    limit_rate(trial, 20000, 99);
+    change_setting(trial, MAX_PERCENT, 1);
+    attr.sample_period *= 3;
+    take_samples(open_event(trial, attr), 3 * 64);
+    expect_usually(trial, read_setting(trial, MAX_RATE), 1, 19999,
+                   "kernel.perf_event_max_sample_rate, once the percentage was lowered");
+}
+
 static void limits_are_validated(struct trial *trial)
 {
     change_setting(trial, MAX_PERCENT, 25);
@@ -168,6 +181,7 @@ RULES(run_throttle, throttling_wrong, RULE("task", ticks_end_throttling, PMU_SAM
       RULE("neighbours", neighbours_do_not_end_throttling, PMU_SAMPLED),
       RULE("slow-event", slow_events_are_left_alone, NO_KIND),
       RULE("slow-interrupts", slow_interrupts_lower_the_limit, PMU_SAMPLED),
+      RULE("percentage", percentage_sets_the_limit, PMU_SAMPLED),
       RULE("limits", limits_are_validated, NO_KIND))
 
 const struct check perf_throttle = {

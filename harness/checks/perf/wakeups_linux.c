@@ -149,11 +149,24 @@ static void removal_hangs_up(struct trial *trial)
     expect_equal(trial, poll_now(event), POLLHUP, "poll of that event, after ENABLE");
 }
 
+static void loss_of_a_ring_hangs_up(struct trial *trial)
+{
+    struct perf_event *owner = open_mapped(trial, trial->kind.attr, on_task(0));
+    struct perf_event *guest = open_event(trial, trial->kind.attr);
+
+    control(guest, PERF_EVENT_IOC_SET_OUTPUT, owner->fd);
+    int epoll = watch(guest);
+    expect_equal(trial, woken_for(epoll, 0), 0, "epoll of an event that shares a ring");
+    perf_ring_unmap(&owner->ring);
+    expect_equal(trial, woken_for(epoll, WAIT_MS), EPOLLHUP, "epoll once that ring is unmapped");
+}
+
 RULES(run_poll, wakeup_wrong, RULE("wakeup-events", every_nth_sample_wakes, EVERY_KIND_SAMPLED),
       RULE("watermark", watermark_wakes, FAULTS_SAMPLED),
       RULE("half-ring", half_a_ring_wakes, FAULTS_SAMPLED),
       RULE("waiters", waiters_are_woken, CPU_WIDE_KINDS | SAMPLED),
-      RULE("hang-up", exit_hangs_up, NO_KIND), RULE("removal", removal_hangs_up, NO_KIND))
+      RULE("hang-up", exit_hangs_up, NO_KIND), RULE("removal", removal_hangs_up, NO_KIND),
+      RULE("unmapping", loss_of_a_ring_hangs_up, NO_KIND))
 
 const struct check perf_poll = {
     .name = "perf.poll",

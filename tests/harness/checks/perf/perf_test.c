@@ -47,6 +47,12 @@ SPOILT_OPEN(namespaces_are_free, attr->namespaces = false)
 SPOILT_OPEN(clocks_stay_open,
             attr->config == PERF_COUNT_SW_TASK_CLOCK ? real.open(attr, task, cpu, -1, flags) : 0)
 SPOILT_OPEN(inherit_thread_is_refused, attr->inherit &= !attr->inherit_thread)
+SPOILT_OPEN(branches_are_refused, attr->branch_sample_type <<= 32)
+SPOILT_OPEN(only_kernel_branches_come,
+            attr->branch_sample_type &= attr->branch_sample_type & PERF_SAMPLE_BRANCH_KERNEL
+                                            ? ~(uint64_t)PERF_SAMPLE_BRANCH_USER
+                                            : ~0ULL)
+SPOILT_OPEN(switches_are_ignored, attr->context_switch = false)
 
 static int chains_lack_memory(struct perf_event_attr *attr, pid_t task, int cpu, int leader,
                               unsigned long flags)
@@ -141,7 +147,10 @@ static const struct defect {
     {&perf_tracing, &tracing_event_wrong, DROP(SET_FILTER)},
     {&perf_sequences, &event_sequence_wrong, DROP(DISABLE)},
     {&perf_leaks, &kernel_memory_leaked, .calls.open = clocks_stay_open},
+    {&perf_lbr, &branch_records_wrong, .calls.open = only_kernel_branches_come},
+    {&perf_first_event, &first_event_wrong, .calls.open = switches_are_ignored},
     /* A refusal must not hide as a skip. */
+    {&perf_offers, &feature_not_offered, .calls.open = branches_are_refused},
     {&perf_inherit, &inheritance_wrong, .calls.open = inherit_thread_is_refused,
      .needs = NEEDS_STRESS},
     {&perf_sample_fields, &sample_field_wrong, .calls.open = chains_lack_memory,
@@ -190,8 +199,9 @@ TEST(every_check_has_a_defect_here)
     FOR_EACH_CHECK (check) {
         size_t i = 0;
 
-        /* These need other CPUs; tests/guests/intel_test.c makes them fail. */
-        if (check == &perf_topdown || check == &perf_core_types)
+        /* tests/guests/intel_test.c makes these fail, and kernel_log_test.c the last. */
+        if (check == &perf_topdown || check == &perf_core_types || check == &perf_pebs ||
+            check == &perf_boot_log)
             continue;
         while (i < ARRAY_SIZE(defects) && defects[i].check != check)
             i++;
