@@ -161,7 +161,9 @@ static void loads_have_addresses(struct trial *trial)
     for (; next_of_type(event, PERF_RECORD_SAMPLE, &sample); samples++) {
         expect_usually(trial, sample.address, (intptr_t)memory, (intptr_t)memory + 4095,
                        "the address of a load");
-        expect_equal(trial, sample.data_source & 0x1f, PERF_MEM_OP_LOAD, "its mem_op");
+        /* On an Atom, Linux says so only for the events of latency. */
+        if (trial->context->pmu->core != CORE_EFFICIENCY && trial->context->pmu->fixed_counters > 3)
+            expect_equal(trial, sample.data_source & 0x1f, PERF_MEM_OP_LOAD, "its mem_op");
     }
     expect_usually(trial, samples, 5, 6, "samples of %ld loads", 3 * iterations);
 }

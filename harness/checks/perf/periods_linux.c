@@ -222,22 +222,25 @@ static struct window sample_window(struct perf_event *event, struct task *task)
     return window;
 }
 
-/* The kernel corrects an eighth of its error at each sample and each tick. */
+/*
+ * The kernel corrects an eighth of its error at each sample and each tick. Bursts of events make it
+ * overshoot, and a window on the way can have the right rate; so it has settled when two in a row
+ * do.
+ */
 static void expect_rate(struct perf_event *event, struct task *task, int64_t rate, const char *when)
 {
-    int64_t min = rate * 3 / 4, max = rate * 4 / 3, measured = 0;
+    int64_t min = rate * 3 / 4, max = rate * 4 / 3, measured = 0, settled = 0;
     struct window window;
 
     /* Its first period may be so short that it is throttled. */
     event->trial->expects_throttling = true;
-    for (int i = 0; i < 12 && (measured < min || measured > max); i++) {
+    for (int i = 0; i < 16 && settled < 2; i++) {
         window = sample_window(event, task);
         measured = window.samples * NS_PER_SECOND / window.running;
+        settled = measured >= min && measured <= max ? settled + 1 : 0;
     }
     expect_usually(event->trial, measured, min, max, "samples a second %s", when);
-    window = sample_window(event, task);
-    expect_usually(event->trial, window.samples * NS_PER_SECOND / window.running, min, max,
-                   "samples a second %s, once it had settled", when);
+    expect_usually(event->trial, settled, 2, 2, "windows in a row at the rate %s", when);
     expect_usually(event->trial, window.periods, window.count * 3 / 4, window.count * 4 / 3,
                    "the sum of the periods %s, beside the count", when);
 }
