@@ -68,6 +68,12 @@ static const char *next_message(int fd, char *buffer, size_t size)
     return semicolon ? semicolon + 1 : "";
 }
 
+/* A frame, or the line that names the task. A question mark is for a stale address. */
+static bool is_in_backtrace(const char *text)
+{
+    return (strstr(text, "+0x") && !strstr(text, " ? ")) || strstr(text, " Comm: ");
+}
+
 /* Stops at a message that holds `last`, if there is one. Returns whether it did. */
 static bool judge_messages(int fd, struct check_context *context, const struct finding *finding,
                            const char *last)
@@ -83,11 +89,13 @@ static bool judge_messages(int fd, struct check_context *context, const struct f
             break;
         if (is_ours || strstr(text, "Modules linked in"))
             continue;
-        if (about_pmu || holds_any(text, warnings, ARRAY_SIZE(warnings)))
+        bool begins = about_pmu || holds_any(text, warnings, ARRAY_SIZE(warnings));
+        if (begins)
             snprintf(warning, sizeof(warning), "%s", text);
-        /* A backtrace marks stale addresses with a question mark. */
-        is_ours = about_pmu ||
-                  (*warning && !strstr(text, " ? ") && holds_any(text, signs, ARRAY_SIZE(signs)));
+        else if (strstr(text, "---[ end trace") || strstr(text, "</TASK>"))
+            *warning = '\0';
+        is_ours = about_pmu || (*warning && (begins || is_in_backtrace(text)) &&
+                                holds_any(text, signs, ARRAY_SIZE(signs)));
     }
     if (is_ours)
         report_fail(context, finding, &kernel_warning, "%s", warning);

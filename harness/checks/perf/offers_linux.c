@@ -185,6 +185,6 @@ static void run_boot_log(struct check_context *context)
 const struct check perf_boot_log = {
     .name = "perf.boot-log",
     .claim = "the kernel set up perf_event and the PMU without a warning",
-    .needs = NEEDS_PERF_EVENT,
+    .needs = NEEDS_PERF_EVENT | NEEDS_PMU,
     .run = run_boot_log,
 };

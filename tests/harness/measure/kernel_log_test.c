@@ -62,6 +62,10 @@ TEST(other_messages_and_other_warnings_do_not)
                          "kernel.perf_event_max_sample_rate to 79750"));
     assert_healthy(JUDGE("WARNING: CPU: 1 PID: 7 at drivers/gpu/drm/drm_vblank.c:728",
                          "Modules linked in: perf_example", " ? perf_event_task_tick+0x1/0x2"));
+    assert_healthy(JUDGE("Speculative Return Stack Overflow: WARNING: See srso.html",
+                         "Initializing cgroup subsys perf_event"));
+    assert_healthy(JUDGE("WARNING: CPU: 1 PID: 7 at mm/slub.c:1", "---[ end trace 0 ]---",
+                         "calling  init_hw_perf_events+0x0/0x6f0"));
 }
 
 TEST(without_the_log_a_new_taint_fails_one_check)
