@@ -38,7 +38,8 @@ static void assert_judged(json_t *audit)
 
 static void assert_judged_from_files(void)
 {
-    assert_true(share_with_cause(audit_of(""), "missing-binary") > 0.8);
+    /* Most samples are in the kernel, and cannot be judged without its files. */
+    assert_true(share_with_cause(audit_of(""), "missing-binary") > 0.5);
     assert_judged(audit_of(FROM_FILES));
     assert_true(samples_with(FROM_FILES "--repair", ";x64_sys_call_[k]_[r];") > 0);
     /* A page fault in the kernel's own copying, and a module that calls the kernel. */

@@ -30,13 +30,13 @@ static const char names[] = "1\tkernel/events/a\t1:1\n2\tarch/b\t2:1\n3\tarch/c\
 static const char reached[] = "amd-4 * 3\namd-4 x 1 2 3\nintel-s x 1 2\nintel-s y 1\n"
                               "amd-3 x 2 3\namd-3 y 2\n";
 
-TEST(a_mutant_meets_the_checks_that_reach_it)
+TEST(a_mutant_meets_the_checks_that_reach_it_and_then_a_whole_run)
 {
     const char *drawn = awk("draw", "-v seed=1 -v count=9", names, reached);
 
     assert_int_equal(occurrences(drawn, "\n"), 3);
-    assert_contains(drawn, "1\tkernel/events/a\t1:1\tamd-4 x\tintel-s y\n");
-    assert_contains(drawn, "2\tarch/b\t2:1\tamd-4 x\tintel-s x\tamd-3 y\n");
+    assert_contains(drawn, "1\tkernel/events/a\t1:1\tamd-4 x\tintel-s x y\tamd-4 *\tintel-s *\n");
+    assert_contains(drawn, "2\tarch/b\t2:1\tamd-4 x\tintel-s x\tamd-3 y\tamd-4 *\tintel-s *\n");
     assert_contains(drawn, "3\tarch/c\t3:1\tamd-4 *\n");
 }
 
@@ -69,7 +69,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_a_gap_that_a_rule_matches_is_unreachable),
-        cmocka_unit_test(a_mutant_meets_the_checks_that_reach_it),
+        cmocka_unit_test(a_mutant_meets_the_checks_that_reach_it_and_then_a_whole_run),
         cmocka_unit_test(the_seed_decides_the_draw),
         cmocka_unit_test(a_survivor_is_observable_unless_labelled_otherwise),
     };

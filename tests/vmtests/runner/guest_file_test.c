@@ -22,7 +22,8 @@ TEST(a_guest_inherits_and_overrides)
     assert_string_equal(guest->cpu, "power9");
     assert_int_equal(guest->cpus, 4);
     assert_string_equal(guest->kernel, scratch_path("build/vmlinux"));
-    assert_string_equal(guest->append, "a=1 b");
+    AUTO_FREE char *append = xasprintf("%s a=1 b", guest_find(&list, "power9")->append);
+    assert_string_equal(guest->append, append);
     assert_string_equal(guest->icount, "");
 }
 
