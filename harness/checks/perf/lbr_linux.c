@@ -5,11 +5,13 @@
 #include "harness/checks/perf/settings.h"
 #include "harness/checks/perf/tasks.h"
 #include "harness/checks/perf/turns.h"
+#include "harness/host/cpu.h"
 #include "harness/workload/stack/branch_sequence.h"
 
 /* Other code has few of these, and so overwrites little of what branch_sequence has left. */
 #define RARE_BRANCHES PERF_SAMPLE_BRANCH_IND_JUMP
 #define CALL_DEPTH 6
+#define AMD_FREEZES_RECORDS (1U << 2)
 
 static bool has_records(struct trial *trial, uint64_t types)
 {
@@ -198,7 +200,9 @@ static void handler_stays_out(struct trial *trial)
     struct perf_event_attr attr =
         branch_attr(trial, PERF_SAMPLE_IP, PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_KERNEL);
 
-    if (!has_records(trial, PERF_SAMPLE_BRANCH_ANY))
+    /* Some of AMD's CPUs do not freeze their records at a PMI. */
+    if (!has_records(trial, PERF_SAMPLE_BRANCH_ANY) ||
+        !(on_intel(trial) || cpu_leaf(0x80000022).eax & AMD_FREEZES_RECORDS))
         return;
     struct perf_event *event = open_mapped(trial, attr, on_task(0));
     take_samples(event, 3);

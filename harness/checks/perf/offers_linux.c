@@ -13,8 +13,15 @@
 #define HAS_RTM (1U << 11)
 #define ANY_THREAD_IS_DEPRECATED (1U << 15) /* leaf 0xa, EDX */
 
+/* A container may hide it. */
+static void require_sysfs(struct trial *trial)
+{
+    read_setting(trial, core_pmu_path(trial, "type"));
+}
+
 static void expect_file(struct trial *trial, const char *name)
 {
+    require_sysfs(trial);
     expect(trial, core_pmu_has(trial, name), "sysfs has no %s for this PMU", name);
 }
 
@@ -45,6 +52,7 @@ static bool is_known_intel_core(struct trial *trial)
 
     if (!on_intel(trial) || trial->context->pmu->version < 4)
         return false;
+    require_sysfs(trial);
     expect(trial, name && *name, "sysfs has no caps/pmu_name for this PMU");
     return strncmp(name, "generic", strlen("generic")) != 0;
 }
@@ -85,6 +93,7 @@ static void ibs_is_offered(struct trial *trial)
 {
     if (on_intel(trial) || !(cpu_leaf(0x80000001).ecx & HAS_IBS))
         return;
+    require_sysfs(trial);
     expect(trial,
            access(PMU_FOLDER "/ibs_op", F_OK) == 0 && access(PMU_FOLDER "/ibs_fetch", F_OK) == 0,
            "CPUID lists IBS, and sysfs has no ibs_op or ibs_fetch");
@@ -130,6 +139,7 @@ static void nothing_more_is_offered(struct trial *trial)
     bool has_tsx = cpu_leaf(7).ebx & (HAS_HLE | HAS_RTM), has_leaf_23 = cpu_leaf(0x23).eax;
     const char *umask = file_text(trial, "%s", core_pmu_path(trial, "format/umask"));
 
+    require_sysfs(trial);
     expect_file_only_if(trial, "format/in_tx", has_tsx);
     expect_file_only_if(trial, "events/tx-start", has_tsx);
     /* Tools take a PMU that has one for an uncore. */

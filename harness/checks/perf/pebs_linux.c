@@ -260,7 +260,8 @@ static void latency_threshold_is_shared(struct trial *trial)
         first = open_member(leader, attr);
         map_ring(first, 2);
         enable(leader);
-        workload_run(&resident_workload, 5000);
+        /* Silicon follows only some of the loads. */
+        workload_run(&resident_workload, machine_is_exact() ? 5000 : 100000);
         disable(leader);
         expect_usually(trial, read_event(first).running > 0, 1, 1, "whether it had a counter");
         expect_usually(trial, count_records(first, PERF_RECORD_SAMPLE) > 2, round == 1, round == 1,

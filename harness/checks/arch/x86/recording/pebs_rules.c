@@ -32,13 +32,21 @@ struct with_memory {
     struct pebs_memory memory;
 };
 
+/* Tremont has none, and no register for its threshold. */
+static bool find_load_latency(const struct inspection *self, struct event *event)
+{
+    return pmu_find_event(self->pmu, "MEM_TRANS_RETIRED.LOAD_LATENCY_GT_4", event) ||
+           pmu_find_event(self->pmu, "MEM_UOPS_RETIRED.LOAD_LATENCY_GT_4", event);
+}
+
 static void registers_hold(struct inspection *self)
 {
     require_bits_hold(self, PEBS_ENABLE, self->pmu->counter_set & ~FIXED_COUNTER_BIT(3));
     require_refusal(self, PEBS_ENABLE, BIT(55));
     require_bits_hold(self, PEBS_DATA_CONFIG, LOW_BITS(4) | BIT_RANGE(24, 28));
     require_refusal(self, PEBS_DATA_CONFIG, BIT(23));
-    require_bits_hold(self, PEBS_LATENCY_THRESHOLD, LOW_BITS(16));
+    if (find_load_latency(self, &(struct event){0}))
+        require_bits_hold(self, PEBS_LATENCY_THRESHOLD, LOW_BITS(16));
     require_bits_hold(self, DEBUG_STORE_AREA, BIT_RANGE(3, 46));
 }
 
@@ -342,8 +350,7 @@ static void loads_have_latencies(struct inspection *self)
     struct latency_tally tally;
     struct event event;
 
-    if (!pmu_find_event(self->pmu, "MEM_TRANS_RETIRED.LOAD_LATENCY_GT_4", &event) &&
-        !pmu_find_event(self->pmu, "MEM_UOPS_RETIRED.LOAD_LATENCY_GT_4", &event))
+    if (!find_load_latency(self, &event))
         return;
     tally = sample_latency(self, event.config, "sampled", 3);
     require_between(self, tally.from_l1, MAX(tally.records * 3 / 4, min), tally.records,
