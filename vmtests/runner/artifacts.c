@@ -46,8 +46,21 @@ static struct error *locate_payloads(struct artifacts *artifacts)
                      "Debian package, or set PMUCHECK_PAYLOADS to their folder");
 }
 
-static struct error *build(const char *checkout, const char *name)
+/* A system's init and its pmucheck are made together, since a cross make is slow to start. */
+static void choose_targets(const char *name, struct words *names)
 {
+    const char *slash = strchr(name, '/');
+
+    words_add(names, name);
+    if (slash && (strcmp(slash, "/init") == 0 || strcmp(slash, "/pmucheck") == 0))
+        words_printf(names, "%.*s/%s", (int)(slash - name), name,
+                     strcmp(slash, "/init") == 0 ? "pmucheck" : "init");
+}
+
+static struct error *build(struct artifacts *artifacts, const char *name)
+{
+    const char *checkout = artifacts->checkout;
+    AUTO_WORDS names = {0};
     AUTO_WORDS command = {0};
     AUTO_BUFFER output = {0};
     int status;
@@ -61,13 +74,16 @@ static struct error *build(const char *checkout, const char *name)
     words_split(&command, "env -u MAKEFLAGS -u MAKELEVEL -u BUILD -u SANITIZERS make -s -C", " ");
     words_add(&command, checkout);
     words_printf(&command, "-j%ld", sysconf(_SC_NPROCESSORS_ONLN));
-    words_printf(&command, "build/guest/%s", name);
+    choose_targets(name, &names);
+    for (size_t i = 0; i < names.count; i++)
+        words_printf(&command, "build/guest/%s", names.items[i]);
     TRY(process_run(command.items, &output, &status));
     fputs(buffer_text(&output), stderr);
     if (status != 0)
         return error_new("cannot build build/guest/%s in %s; 'tools/install-deps' installs what "
                          "the build needs",
                          name, checkout);
+    words_append(&artifacts->built, &names);
     return NULL;
 }
 
@@ -83,8 +99,7 @@ struct error *artifacts_payload(struct artifacts *artifacts, const char *name, c
     if (may_build && !words_contain(&artifacts->built, name)) {
         if (!exists)
             fprintf(stderr, "pmucheck: building %s\n", *path);
-        TRY(build(artifacts->checkout, name));
-        words_add(&artifacts->built, name);
+        TRY(build(artifacts, name));
     }
     return access(*path, R_OK) == 0 ? NULL : error_errno("cannot read %s", *path);
 }
