@@ -119,8 +119,7 @@ void host_probe_system(struct host *host)
     };
     probe_permissions(host, &facts);
     probe_hardware(host, &facts);
-    /* A kernel that refuses only the clock has a defect, which the perf.* checks must get to see.
-     */
+    /* To refuse only the clock is a defect, which the perf.* checks must get to see. */
     host->perf_event_works |= host->has_pmu;
     if (!host->has_pmu) {
         struct explanation explanation = explain_missing_pmu(&facts);

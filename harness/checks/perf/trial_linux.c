@@ -185,8 +185,7 @@ static enum outcome run_to_end(struct trial *trial, const struct rule *rule)
     }
 }
 
-/* On a machine of our own there is only the watchdog, so a lack of counters is the kernel's fault.
- */
+/* On a machine of our own, only the watchdog can hold one. */
 static bool others_may_hold_counters(const struct trial *trial)
 {
     return trial->context->pmu->counters <= COUNTERS_USED || !machine_is_ours();

@@ -29,8 +29,8 @@
 #define OP_COUNT_SHIFT 32
 
 #define LEAF_IBS 0x8000001bU
-#define HAS_IBS_BASICS LOW_BITS(6) /* both samplers, a count that can be set, and branch targets   \
-                                    */
+/* Both samplers, a count that can be set, and branch targets. */
+#define HAS_IBS_BASICS LOW_BITS(6)
 #define HAS_LONG_OP_COUNT BIT(6)
 #define HAS_ZEN4_EXTENSIONS BIT(11)
 

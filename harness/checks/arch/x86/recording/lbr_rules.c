@@ -50,7 +50,8 @@ static void require_bank_holds(struct inspection *self, uint32_t first, unsigned
 
 static void architectural_registers_hold(struct inspection *self, struct lbr_features features)
 {
-    unsigned address_bits = cpuid_of(self->context, LEAF_ADDRESS_SIZES).eax >> 8 & 0xff;
+    unsigned address_bits =
+        (cpuid_of(self->context, LEAF_ADDRESS_SIZES).eax >> 8 & 0xff) == 57 ? 57 : 48;
 
     if (self->machine != MACHINE_SILICON)
         require_equal(self, load_msr(self, LBR_DEPTH), features.depth, "the depth after a reset");
