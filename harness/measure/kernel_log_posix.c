@@ -22,6 +22,7 @@ static const char *const pmu_warnings[] = {
     "NMI received for unknown reason",
     "perfevents: irq loop stuck",
     "Can't find PMC that caused IRQ",
+    "has corrupted hw-PMU resources",
 };
 /* In a warning's source line, its backtrace or the name of its task. */
 static const char *const signs[] = {"/events/", "perf_", "_pmu_", "hw_breakpoint", "pmucheck"};

@@ -2,6 +2,7 @@
  * The kernel turns its hooks in the scheduler on for the first event that needs them, and off a
  * second after the last. Other checks always have some event open, and so never see this.
  */
+#include "harness/checks/perf/census.h"
 #include "harness/checks/perf/cgroup.h"
 #include "harness/checks/perf/records.h"
 #include "harness/checks/perf/turns.h"
@@ -85,11 +86,30 @@ static void batches_are_switched(struct trial *trial)
     }
 }
 
+/* The first event of the PMU allocates each CPU's buffers, and the last must free them. */
+static void buffers_are_given_back(struct trial *trial)
+{
+    const int rounds = 6;
+    struct census *before = NULL;
+
+    if (!machine_is_ours())
+        trial_skip(trial, "other programs use the kernel's memory too");
+    for (int round = 0; round <= rounds; round++) {
+        close_event(open_on(trial, trial->kind.attr, on_cpu(trial->cpu)));
+        before = before ?: take_census(trial);
+    }
+
+    struct holding growth = first_growth(trial, before, rounds - 1);
+    expect_usually(trial, growth.count, 0, rounds - 2, "the growth of %s over %d only events",
+                   growth.name, rounds);
+}
+
 RULES(run_first_event, first_event_wrong, RULE("task", task_event_is_switched, PMU_SAMPLED),
       RULE("switches", switches_are_recorded, NO_KIND),
       RULE("cgroup", cgroup_is_followed, FAULT_KIND),
       RULE("branch-records", records_are_switched, PMU_SAMPLED),
-      RULE("batches", batches_are_switched, PMU_SAMPLED))
+      RULE("batches", batches_are_switched, PMU_SAMPLED),
+      RULE("buffers", buffers_are_given_back, PMU_KIND, 0, &kernel_memory_leaked))
 
 const struct check perf_first_event = {
     .name = "perf.first-event",

@@ -117,6 +117,13 @@ static void generic_events_are_offered(struct trial *trial)
     for (size_t i = 0; i < ARRAY_SIZE(events); i++)
         expect_open(trial, generic_attr(trial, PERF_TYPE_HW_CACHE, events[i].config), on_task(0),
                     NULL, 0, events[i].name);
+    if (!kernel_owns_pmu())
+        return;
+    if (on_intel(trial) || (kernel_release() >= SINCE_LINUX(6, 12) &&
+                            pmu_find_event(trial->context->pmu, "ls_not_halted_p0_cyc.p0_freq_cyc",
+                                           &(struct event){0})))
+        expect_open(trial, generic_attr(trial, PERF_TYPE_HARDWARE, PERF_COUNT_HW_REF_CPU_CYCLES),
+                    on_task(0), NULL, 0, "ref-cycles");
 }
 
 /* No kind of event is tried unless it opens, so nothing else would tell of a refusal. */

@@ -9,6 +9,7 @@
 #define LOAD_LATENCY 0x01cd
 #define LOADS_AUXILIARY 0x8203
 #define VIRTUAL_LBR 0x1b00
+#define CODE_SEGMENT (UINT64_C(1) << 10)
 #define XMM0 (UINT64_C(3) << 32)
 /* Linux's own, for the most precise level from Golden Cove on. */
 #define MIN_PRECISE_PERIOD 128
@@ -82,6 +83,47 @@ static void each_mode_samples_and_counts(struct trial *trial)
         disable(event);
         expect_about(trial, read_count(event), 9, "the count, once it is disabled");
         expect_precise_samples(event, mode > 0 ? 2 : 4, "once it is disabled");
+        close_event(event);
+    }
+}
+
+/* The kernel may batch only what a record holds. It must take the rest at each sample's own PMI. */
+static void fields_are_of_their_moment(struct trial *trial)
+{
+    for (int variant = 0; variant < 4 && has_pebs(trial); variant++) {
+        bool own_clock = variant & 1, registers = variant & 2;
+        struct perf_event_attr attr =
+            precise_attr(trial, PERF_SAMPLE_TIME | (registers ? PERF_SAMPLE_REGS_USER : 0));
+
+        attr.use_clockid = own_clock;
+        attr.clockid = own_clock ? CLOCK_MONOTONIC : 0;
+        /* A record has no segment registers. */
+        attr.sample_regs_user =
+            registers ? PERF_POSITION_REGISTERS | (own_clock ? 0 : CODE_SEGMENT) : 0;
+        trial->setting = trial_text(trial, "with use_clockid %d and user registers %#lx", own_clock,
+                                    (long)attr.sample_regs_user);
+        struct perf_event *event = open_mapped(trial, attr, on_task(0));
+        int64_t start = clock_ns(CLOCK_MONOTONIC);
+        take_samples(event, 4);
+        int64_t elapsed = clock_ns(CLOCK_MONOTONIC) - start;
+        uint64_t last = 0;
+
+        for (int i = 0; i < 4; i++) {
+            struct record sample = expect_sample(event);
+
+            if (i > 0)
+                expect_usually(trial, sample.time - last, elapsed / 16, elapsed / 2,
+                               "ns between two of four samples");
+            last = sample.time;
+            if (registers)
+                expect_usually(
+                    trial,
+                    sample.user.abi &&
+                        workload_contains(trial->kind.workload,
+                                          register_value(&sample.user, attr.sample_regs_user,
+                                                         PERF_ADDRESS_REGISTER)),
+                    1, 1, "whether the user registers are the workload's");
+        }
         close_event(event);
     }
 }
@@ -209,6 +251,12 @@ static void bad_requests_are_refused(struct trial *trial)
     expect_errno(trial, try_ioctl(leader, PERF_EVENT_IOC_PERIOD, (uintptr_t) & (uint64_t){127}),
                  EINVAL, "PERIOD with too short a one");
 
+    /* Counter 0 cannot count this event, and no other has that precision. */
+    attr.config = LOAD_LATENCY;
+    attr.config1 = 3;
+    expect_open(trial, attr, on_task(0), NULL, EINVAL, "load latency at precise_ip 3");
+    attr.config1 = 0;
+
     /* Only fixed counter 0 and general counter 0 have that precision. */
     attr.config = LOADS;
     attr.sample_period = trial->kind.unit;
@@ -272,6 +320,7 @@ static void latency_threshold_is_shared(struct trial *trial)
 
 RULES(run_pebs, precise_period_wrong, RULE("modes", each_mode_samples_and_counts, PMU_SAMPLED),
       RULE("batches", batches_keep_their_task, PMU_SAMPLED, NEEDS_SYSTEM_WIDE, &sample_task_wrong),
+      RULE("moments", fields_are_of_their_moment, PMU_SAMPLED, 0, &sample_field_wrong),
       RULE("neighbours", events_come_and_go, PMU_SAMPLED),
       RULE("addresses", loads_have_addresses, PMU_SAMPLED, 0, &data_address_wrong),
       RULE("branches", records_hold_branches, PMU_SAMPLED, 0, &branch_records_wrong),

@@ -41,6 +41,10 @@ static const struct generic_case {
     {"branch-load-misses", PERF_TYPE_HW_CACHE, CACHE(BPU, READ, MISS), &mispredict_workload, 30,
      90},
     {"branch-load-misses", PERF_TYPE_HW_CACHE, CACHE(BPU, READ, MISS), &loop_workload, 0, 10},
+#ifdef __x86_64__
+    /* On Intel this needs an off-core register, which a hypervisor may only seem to have. */
+    {"LLC-loads", PERF_TYPE_HW_CACHE, CACHE(LL, READ, ACCESS), &flushed_workload, 20, 600},
+#endif
     {"cache-references", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES, &loop_workload, 0, 50},
     {"cache-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES, &memory_workload, 0, 20},
     {"ref-cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_REF_CPU_CYCLES, &dependent_workload, 200,

@@ -230,6 +230,40 @@ static void groups_of_one_cpu_take_turns(struct trial *trial)
     rotate_two_groups(trial, on_task_and_cpu(0, trial->cpu));
 }
 
+/* The kernel stops at the first group that does not fit, so only rotation lets a later one run. */
+static void waiting_group_gives_way(struct trial *trial)
+{
+    /* In this order: with nothing running, a task's groups of any CPU rotate, even disabled, and no
+     * others. */
+    const struct target targets[] = {on_task_and_cpu(0, trial->cpu), on_task(0),
+                                     on_cpu(trial->cpu)};
+    int counters = counters_or_skip(trial);
+    int64_t interval = rotation_ns(trial);
+
+    for (size_t i = 0; i < ARRAY_SIZE(targets) - !(trial->context->offers & NEEDS_SYSTEM_WIDE);
+         i++) {
+        struct perf_event_attr attr = trial->kind.attr;
+
+        attr.pinned = true;
+        struct perf_event *events[] = {open_on(trial, attr, targets[i]), NULL, NULL};
+        events[1] = open_group_of(trial, counters, targets[i]);
+        events[2] = open_on(trial, trial->kind.attr, targets[i]);
+        for (int j = 0; j < 3; j++)
+            enable(events[j]);
+
+        struct reading reading;
+        do {
+            work(trial, 8);
+            reading = read_event(events[2]);
+        } while (!reading.running && reading.enabled < 8 * interval);
+        expect_usually(trial, reading.running > 0, 1, 1,
+                       "whether an event behind a group that never fits had a turn");
+        control(events[1], PERF_EVENT_IOC_DISABLE, PERF_IOC_FLAG_GROUP);
+        close_event(events[2]);
+        close_event(events[0]);
+    }
+}
+
 /* A CPU's events rotate while it sleeps too. */
 static void cpu_events_share_fairly(struct trial *trial)
 {
@@ -398,6 +432,7 @@ RULES(run_schedule, scheduling_wrong, RULE("capacity", every_counter_is_offered,
       RULE("churn", churn_leaks_no_counter, PMU_KIND, 0, &counters_leaked),
       RULE("turns", groups_take_turns, PMU_KIND),
       RULE("turns-on-one-cpu", groups_of_one_cpu_take_turns, PMU_KIND),
+      RULE("giving-way", waiting_group_gives_way, PMU_KIND),
       RULE("cpu-turns", cpu_events_share_fairly, PMU_KIND, NEEDS_SYSTEM_WIDE),
       RULE("interval", interval_can_be_changed, PMU_KIND, NEEDS_STRESS | NEEDS_SYSTEM_WIDE))
 
