@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "harness/checks/perf/event.h"
+#include "harness/host/cpus.h"
 #include "harness/host/host.h"
 #include "tests/harness/checks/fixture.h"
 
@@ -165,6 +166,8 @@ static struct check_context perf_context(void)
     context.offers |= NEEDS_PERF_EVENT | (host->may_count_cpus ? NEEDS_SYSTEM_WIDE : 0) |
                       (strcmp(host->arch, "x86_64") == 0 ? NEEDS_X86 : 0);
     if (in_guest) {
+        /* perf.hotplug takes the other CPU offline, which CPU 0 cannot be. */
+        assert_true(pin_to_cpu(0));
         context_use_pmu(&context, &host->cores[0].pmu);
         context.offers |= NEEDS_STRESS;
     }
@@ -191,7 +194,8 @@ static const struct result *find_failure(const struct run *run, const struct dia
         if (result->verdict == VERDICT_FAIL && strcmp(result->diagnosis, diagnosis->id) == 0)
             return result;
     }
-    fail_because("%s did not fail with %s", run->results.items[0].check, diagnosis->id);
+    fail_because("%s did not fail with %s: %s", run->results.items[0].check, diagnosis->id,
+                 run->results.items[0].detail);
 }
 
 TEST(every_check_has_a_defect_here)
