@@ -16,7 +16,8 @@ TEST(checks_that_need_a_guest_find_their_defects)
 static const char *failures_in(const char *guest)
 {
     return run_pmucheck("vm %s --format json -- run --thorough perf.regroup perf.inherit-stat "
-                        "perf.breakpoint-refresh perf.rdpmc-reset branch.kernel-addresses "
+                        "perf.breakpoint-refresh perf.rdpmc-reset perf.cgroup-crowding "
+                        "branch.kernel-addresses "
                         "| jq -r '.runs[0].results[] | "
                         "select(.verdict == \"fail\") | \"\\(.check) \\(.subject)\"'",
                         guest)
@@ -32,6 +33,7 @@ TEST(thorough_runs_find_the_known_defects_of_linux)
     assert_contains(failures, "perf.inherit-stat exit");
     assert_contains(failures, "perf.rdpmc-reset running");
     assert_contains(failures, "branch.kernel-addresses user");
+    assert_contains(failures, "perf.cgroup-crowding last-event");
     assert_lacks(failures, "perf.breakpoint-refresh");
 }
 

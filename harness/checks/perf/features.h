@@ -31,7 +31,9 @@ bool could_be_withheld(int error);
 /* Whether this is root, and no other session has a process, as in pmucheck's own guests. */
 bool machine_is_ours(void);
 
-/* Whether it is also emulated and has no watchdog, so that nothing disturbs a trial. */
+bool is_emulated(void);
+
+/* Whether it is ours, emulated and has no watchdog, so that nothing disturbs a trial. */
 bool machine_is_exact(void);
 
 /* Whether no hypervisor stands between the kernel and the PMU, be that silicon or a model. */

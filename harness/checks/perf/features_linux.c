@@ -29,7 +29,7 @@ bool machine_is_ours(void)
     return alone;
 }
 
-static bool is_emulated(void)
+bool is_emulated(void)
 {
     return host_get()->hypervisor && strcmp(host_get()->hypervisor, "QEMU") == 0;
 }

@@ -1,6 +1,9 @@
 /* Each way in which an event can begin and end must give back all the kernel's memory. */
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "harness/checks/perf/census.h"
@@ -44,6 +47,7 @@ static void follow_descendants(struct trial *trial)
     open_member(leader, attr);
     struct task *executing = start_task(trial, parent), *owner = start_task(trial, parent);
     start_task(trial, parent);
+    run_job(parent, fail_to_fork, NULL);
 
     /* Each of these ends the likeness of a child's events to its parent's. */
     task_exec(executing, make_program(trial, 1, 1, 1));
@@ -109,6 +113,82 @@ static void make_bad_requests(struct trial *trial)
         continue;
 }
 
+static int open_as_stranger(void *argument)
+{
+    const uid_t user = 60000;
+    struct perf_event_attr *attr = argument;
+
+    /* A user with no other process, whom the ring's account must not keep. */
+    if (syscall(SYS_setresuid, user + getpid() % 1000, -1, -1) < 0)
+        return 1;
+    perf_calls.map(perf_calls.open(attr, 0, -1, -1, 0), getpagesize(), PROT_READ, MAP_SHARED, 0);
+    syscall(SYS_setresuid, -1, user, user);
+    perf_calls.open(attr, getppid(), -1, -1, 0);
+    perf_calls.open(attr, -1, 0, -1, 0);
+    return 0;
+}
+
+/* The task has gone, or is another user's, or the ring is of a wrong size. */
+static void reach_too_far(struct trial *trial)
+{
+    struct task *zombie = start_task(trial, NULL);
+    struct perf_event *orphan = open_on(trial, trial->kind.attr, on_task(zombie->id));
+    struct perf_event *event = open_mapped(trial, trial->kind.attr, on_task(0));
+    siginfo_t status;
+
+    begin_job(zombie, NULL, NULL);
+    waitid(P_PID, zombie->id, &status, WEXITED | WNOWAIT);
+    try_open(trial, trial->kind.attr, on_task(zombie->id), NULL);
+    try_open(trial, trial->kind.attr, on_task(0), orphan);
+    perf_calls.map(event->fd, 3 * getpagesize(), PROT_READ, MAP_SHARED, 0);
+    try_ioctl(event, PERF_EVENT_IOC_SET_OUTPUT, STDERR_FILENO);
+    run_forked(trial, open_as_stranger, &trial->kind.attr);
+}
+
+/* A child lacks the member, so the kernel refuses to sum the group. */
+static void read_uneven_group(struct trial *trial)
+{
+    struct task *parent = start_task(trial, NULL);
+    struct perf_event_attr attr = trial->kind.attr;
+    uint64_t words[8];
+
+    open_on(trial, attr, on_task(parent->id));
+    attr.inherit = true;
+    attr.read_format |= PERF_FORMAT_GROUP;
+    struct perf_event *leader = open_on(trial, attr, on_task(parent->id));
+    start_task(trial, parent);
+    perf_calls.read(open_member(leader, attr)->fd, words, sizeof(words));
+}
+
+static void ignore_trap(int number)
+{
+    (void)number;
+}
+
+/* A pending signal holds its event, and a physical address its page. */
+static int trap_and_exit(void *argument)
+{
+    struct trial *trial = argument;
+    struct perf_event_attr attr = sampling_attr(trial, PERF_SAMPLE_PHYS_ADDR);
+    struct perf_event_attr faults = software_attr(PERF_COUNT_SW_PAGE_FAULTS_MIN);
+
+    sigaction(SIGTRAP, &(struct sigaction){.sa_handler = ignore_trap}, NULL);
+    attr.sigtrap = attr.remove_on_exec = true;
+    attr.disabled = faults.disabled = false;
+    faults.sample_period = 1;
+    faults.sample_type = PERF_SAMPLE_PHYS_ADDR;
+    perf_calls.open(&attr, 0, -1, -1, 0);
+    perf_calls.open(&faults, 0, -1, -1, 0);
+    work(trial, 2);
+    *(volatile char *)mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 1;
+    return 0;
+}
+
+static void take_traps(struct trial *trial)
+{
+    run_forked(trial, trap_and_exit, trial);
+}
+
 /* These have buffers of their own, for each task or for each CPU. */
 static void record_branches(struct trial *trial)
 {
@@ -136,7 +216,15 @@ static void open_in_namespace(struct trial *trial)
 
 static void follow_cgroup(struct trial *trial)
 {
-    open_on_cgroup(trial, trial->kind.attr, make_cgroup(trial, open_hierarchy(trial), 'a'));
+    struct perf_event_attr tracking = tracking_attr();
+
+    tracking.cgroup = true;
+    try_open(trial, tracking, on_task(0), NULL);
+
+    struct perf_event *event =
+        open_on_cgroup(trial, trial->kind.attr, make_cgroup(trial, open_hierarchy(trial), 'a'));
+    try_open(trial, trial->kind.attr, event->target,
+             open_on(trial, trial->kind.attr, on_cpu(trial->cpu)));
 }
 
 static const struct scenario {
@@ -149,6 +237,9 @@ static const struct scenario {
     {"recording branches", record_branches},
     {"opening in a pid namespace", open_in_namespace},
     {"following a cgroup", follow_cgroup},
+    {"reading an uneven group", read_uneven_group},
+    {"taking traps", take_traps},
+    {"reaching for what is gone or forbidden", reach_too_far},
     {"refused requests", make_bad_requests},
 };
 

@@ -1,9 +1,11 @@
 /* What perf_event_open and the ioctls must refuse, and the values next to those that they accept.
  */
+#include <ctype.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/hw_breakpoint.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -75,6 +77,7 @@ static void bad_attributes_are_refused(struct trial *trial)
     EXPECT_OPEN_IF(EINVAL, attr.sample_type = TOP_BIT);
     EXPECT_OPEN_IF(EINVAL, attr.read_format = TOP_BIT);
     EXPECT_OPEN_IF(EINVAL, set_last_flag(&attr));
+    EXPECT_OPEN_IF(EINVAL, attr.__reserved_2 = 1);
     EXPECT_OPEN_IF(EINVAL, attr.sample_period = TOP_BIT);
     EXPECT_OPEN_IF(0, attr.sample_period = TOP_BIT - 1);
     EXPECT_OPEN_IF(EINVAL, (attr.freq = true, attr.sample_freq = max_rate + 1L));
@@ -164,6 +167,17 @@ static int lowest_free_fd(void)
     return fd;
 }
 
+/* 0 if sysfs does not tell. The list ends with the highest number. */
+static int first_impossible_cpu(struct trial *trial)
+{
+    const char *list = file_text(trial, "/sys/devices/system/cpu/possible") ?: "";
+    const char *last = list + strlen(list);
+
+    while (last > list && isdigit(last[-1]))
+        last--;
+    return *last ? (int)strtol(last, NULL, 10) + 1 : 0;
+}
+
 static void bad_targets_are_refused(struct trial *trial)
 {
     struct perf_event_attr attr = trial->kind.attr;
@@ -174,10 +188,15 @@ static void bad_targets_are_refused(struct trial *trial)
     expect_open(trial, attr, on_cpu(-1), NULL, ANY_ERROR, "no task and no CPU");
     expect_open(trial, attr, on_task_and_cpu(0, -2), NULL, EINVAL, "CPU -2");
     expect_open(trial, attr, on_task_and_cpu(0, 1 << 20), NULL, EINVAL, "a CPU that is absent");
+    if (first_impossible_cpu(trial))
+        expect_open(trial, attr, on_task_and_cpu(0, first_impossible_cpu(trial)), NULL, EINVAL,
+                    "the CPU after the last possible");
     expect_open(trial, attr, on_task(INT_MAX), NULL, ESRCH, "a task that is absent");
     expect_open(trial, attr, (struct target){0, -1, 1UL << 30}, NULL, EINVAL, "an unknown flag");
     expect_open(trial, attr, (struct target){folder, -1, PERF_FLAG_PID_CGROUP}, NULL, EINVAL,
                 "a cgroup on any CPU");
+    expect_open(trial, attr, (struct target){INT_MAX, trial->cpu, PERF_FLAG_PID_CGROUP}, NULL,
+                ANY_ERROR, "a cgroup that is not open");
     expect_open(trial, attr, (struct target){input, trial->cpu, PERF_FLAG_PID_CGROUP}, NULL,
                 ANY_ERROR, "a cgroup that is /dev/null");
     expect_errno(trial, open_and_close(&attr, input, 0), EBADF, "a leader that is no event");

@@ -146,6 +146,31 @@ static void clocks_sample_by_time(struct trial *trial)
     sample_clock(trial, PERF_COUNT_SW_TASK_CLOCK, false);
 }
 
+/* The kernel stops a clock's timer to change its period, and when a REFRESH runs out. */
+static void clocks_obey_ioctls(struct trial *trial)
+{
+    int64_t period = NS_PER_SECOND / allowed_rate(trial, 5000);
+
+    for (uint64_t config = PERF_COUNT_SW_CPU_CLOCK; config <= PERF_COUNT_SW_TASK_CLOCK; config++) {
+        struct perf_event_attr attr = software_attr(config);
+
+        attr.sample_period = 1000 * period;
+        trial->setting = config == PERF_COUNT_SW_CPU_CLOCK ? "cpu-clock" : "task-clock";
+        struct perf_event *event = open_mapped(trial, attr, on_task(0));
+        struct stopwatch watch = start_stopwatch(trial);
+
+        control(event, PERF_EVENT_IOC_REFRESH, 2);
+        spend_inside(&watch, NULL);
+        set_period(event, period);
+        expect_time(&watch, read_count(event), "the count", "after PERIOD");
+        work_for(trial, 5 * period);
+        expect_samples(event, 2, "of a new period, after REFRESH of 2");
+        expect_usually(trial, read_count(event), watch.inside + period, watch.inside + 5 * period,
+                       "the count of a clock that REFRESH has stopped");
+        close_event(event);
+    }
+}
+
 static void clocks_obey_exclusions(struct trial *trial)
 {
     struct perf_event_attr attr = software_attr(PERF_COUNT_SW_CPU_CLOCK);
@@ -177,6 +202,7 @@ RULES(run_periods, period_wrong, RULE("pauses", period_survives_pauses, EVERY_KI
       RULE("sum", periods_sum_to_the_count, EVERY_KIND_SAMPLED),
       RULE("none", counting_event_gives_no_samples, CPU_WIDE_KINDS),
       RULE("clocks", clocks_sample_by_time, NO_KIND),
+      RULE("clock-ioctls", clocks_obey_ioctls, NO_KIND),
       RULE("exclusions", clocks_obey_exclusions, NO_KIND, NEEDS_SYSTEM_WIDE))
 
 const struct check perf_periods = {

@@ -1,5 +1,7 @@
 /* What a user without privileges may do, and the limits that sysctls set. */
+#include <linux/capability.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -10,7 +12,7 @@
 
 #define PARANOID SYSCTL("event_paranoid")
 #define NOBODY 65534
-#define CANNOT_DROP 255
+#define CANNOT_DROP 255 /* as bits, no level grants that */
 #define NEVER (-100)
 #define ANY_THREAD (UINT64_C(1) << 21)
 
@@ -28,6 +30,7 @@ enum request_kind {
     NAMESPACES,
     ROOTS_TASK,
     SIBLING_THREAD,
+    KERNEL_BRANCHES,
 };
 
 static const struct request {
@@ -41,9 +44,10 @@ static const struct request {
     [NAMESPACES] = {"record namespaces", NEVER},
     [ROOTS_TASK] = {"follow root's task", NEVER},
     [SIBLING_THREAD] = {"count the core's other thread", 0},
+    [KERNEL_BRANCHES] = {"record the kernel's branches", 1},
 };
 
-/* Returns a bit for each request that was granted. */
+/* Returns a bit for each request that was granted. An exit status has room for eight. */
 static int make_requests(void *argument)
 {
     const struct trial *trial = argument;
@@ -58,10 +62,14 @@ static int make_requests(void *argument)
     attrs[PHYSICAL_ADDRESSES].sample_type = PERF_SAMPLE_PHYS_ADDR;
     attrs[NAMESPACES].namespaces = true;
     attrs[SIBLING_THREAD].config |= ANY_THREAD;
+    attrs[KERNEL_BRANCHES].sample_type = PERF_SAMPLE_BRANCH_STACK;
+    attrs[KERNEL_BRANCHES].branch_sample_type = PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_KERNEL;
     for (size_t i = 0; i < ARRAY_SIZE(attrs); i++) {
         pid_t task = i == WHOLE_CPU ? -1 : i == ROOTS_TASK ? getppid() : 0;
+        bool opens = perf_calls.open(&attrs[i], task, trial->cpu, -1, 0) >= 0;
 
-        granted |= (perf_calls.open(&attrs[i], task, trial->cpu, -1, 0) >= 0) << i;
+        /* The kernel asks for the permission before it asks whether the PMU has records. */
+        granted |= (opens || (i == KERNEL_BRANCHES && errno == EOPNOTSUPP)) << i;
     }
     return granted;
 }
@@ -119,6 +127,51 @@ static void higher_levels_hold(struct trial *trial)
         expect_level(trial, level);
     }
     expect_level(trial, read_setting(trial, PARANOID));
+}
+
+struct capable_request {
+    struct perf_event_attr attr;
+    unsigned capabilities[2];
+};
+
+/* As nobody, but with those capabilities, on root's task. Returns errno. */
+static int open_with_capabilities(void *argument)
+{
+    struct capable_request *request = argument;
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct sets[2] = {0};
+
+    for (int i = 0; i < 2; i++)
+        sets[i].effective = sets[i].permitted = request->capabilities[i];
+    if (prctl(PR_SET_KEEPCAPS, 1) < 0 || !drop_privileges() ||
+        syscall(SYS_capset, &header, sets) < 0)
+        return CANNOT_DROP;
+    return perf_calls.open(&request->attr, getppid(), -1, -1, 0) < 0 ? errno : 0;
+}
+
+/* To have another user's task trapped takes the right to signal it too. */
+static void capabilities_are_enough(struct trial *trial)
+{
+    require_root(trial);
+    if (kernel_release() < SINCE_LINUX(5, 14) || !machine_is_ours())
+        trial_skip(trial, "needs Linux 5.14, and no security policy");
+    change_setting(trial, PARANOID, MAX(read_setting(trial, PARANOID), 2));
+    if (read_setting(trial, PARANOID) > 2)
+        trial_skip(trial, "above 2, kernel.perf_event_paranoid may want CAP_SYS_ADMIN");
+    for (int variant = 0; variant < 4; variant++) {
+        bool traps = variant & 1, may_kill = variant & 2;
+        struct capable_request request = {
+            trial->kind.attr, {may_kill ? CAP_TO_MASK(CAP_KILL) : 0, CAP_TO_MASK(CAP_PERFMON)}};
+
+        request.attr.exclude_kernel = false;
+        request.attr.sigtrap = request.attr.remove_on_exec = traps;
+        int error = run_forked(trial, open_with_capabilities, &request);
+        if (error == CANNOT_DROP)
+            trial_skip(trial, "cannot become user %d with capabilities", NOBODY);
+        expect_equal(trial, error, traps && !may_kill ? EACCES : 0,
+                     "errno on root's task with CAP_PERFMON, CAP_KILL %d and sigtrap %d", may_kill,
+                     traps);
+    }
 }
 
 struct lock_trial {
@@ -197,6 +250,7 @@ static void locked_memory_is_limited(struct trial *trial)
 
 RULES(run_permissions, permission_wrong, RULE("present-level", present_level_holds, NO_KIND),
       RULE("higher-levels", higher_levels_hold, NO_KIND | PMU_KIND, NEEDS_STRESS),
+      RULE("capabilities", capabilities_are_enough, NO_KIND, NEEDS_STRESS),
       RULE("locked-memory", locked_memory_is_limited, NO_KIND, NEEDS_STRESS))
 
 const struct check perf_permissions = {

@@ -5,6 +5,7 @@
 #include "harness/checks/perf/records.h"
 #include "harness/checks/perf/settings.h"
 #include "harness/checks/perf/tasks.h"
+#include "harness/checks/perf/terms.h"
 
 #define ITERATIONS 4000
 #define CACHE(cache, operation, result)                                                            \
@@ -84,40 +85,6 @@ static void generic_event_can_name_its_pmu(struct trial *trial)
     expect_work(trial, read_count(event), 1, "generic instructions of the PMU named in config");
 }
 
-/* A format such as "config:0-7,32-35" says where a term's value goes. */
-static uint64_t place_term(struct trial *trial, const char *name, uint64_t value)
-{
-    const char *format = file_text(trial, "%s/%s", core_pmu_path(trial, "format"), name);
-    uint64_t config = 0;
-
-    expect(trial, format && strncmp(format, "config:", 7) == 0, "sysfs has no format for '%s'",
-           name);
-    for (char *next = strchr(format, ':'); *next;) {
-        unsigned long low = strtoul(next + 1, &next, 10);
-        unsigned long high = *next == '-' ? strtoul(next + 1, &next, 10) : low;
-
-        expect(trial, low <= high && high < 64 && (!*next || *next == ','),
-               "the format of '%s' is '%s'", name, format);
-        for (; low <= high; low++, value >>= 1)
-            config |= (value & 1) << low;
-    }
-    expect_equal(trial, value, 0, "the bits of '%s' that its format has no room for", name);
-    return config;
-}
-
-static uint64_t encode_terms(struct trial *trial, const char *terms)
-{
-    char *rest = (char *)trial_text(trial, "%s", terms);
-    uint64_t config = 0;
-
-    for (char *value; (value = strsep(&rest, ","));) {
-        const char *name = strsep(&value, "=");
-
-        config |= place_term(trial, name, value ? strtoull(value, NULL, 0) : 1);
-    }
-    return config;
-}
-
 static void sysfs_describes_the_events(struct trial *trial)
 {
     static const char *const names[] = {"cpu-cycles",   "instructions",        "cache-references",
@@ -125,7 +92,7 @@ static void sysfs_describes_the_events(struct trial *trial)
 
     expect_equal(trial, read_setting(trial, core_pmu_path(trial, "type")), trial->kind.attr.type,
                  "the PMU's type in sysfs");
-    expect_equal(trial, encode_terms(trial, "event=0xc0,umask=0x21,edge,inv,cmask=0x83"),
+    expect_equal(trial, attr_from_terms(trial, "event=0xc0,umask=0x21,edge,inv,cmask=0x83").config,
                  0x838421c0, "an event with every modifier, encoded by the formats in sysfs");
     for (uint64_t config = 0; config < ARRAY_SIZE(names); config++) {
         const char *terms =
@@ -138,8 +105,7 @@ static void sysfs_describes_the_events(struct trial *trial)
             continue;
 
         struct perf_event *generic = open_event(trial, attr);
-        attr = trial->kind.attr;
-        attr.config = encode_terms(trial, terms);
+        attr = attr_from_terms(trial, terms);
         expect_equal(trial, attr.config & 0xffff0000, 0, "the modifiers in '%s'", terms);
 
         struct perf_event *listed = open_member(generic, attr);

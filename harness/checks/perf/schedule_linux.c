@@ -1,4 +1,5 @@
 /* How the kernel shares the PMU's counters: priorities, rotation, constraints and churn. */
+#include "harness/checks/perf/crowding.h"
 #include "harness/checks/perf/records.h"
 #include "harness/checks/perf/settings.h"
 #include "harness/checks/perf/stopwatch.h"
@@ -9,15 +10,6 @@ struct events {
     int count;
 };
 
-static int counters_or_skip(struct trial *trial)
-{
-    int counters = free_counters(&trial->kind);
-
-    if (counters < 3 || counters >= GROUP_LIMIT)
-        trial_skip(trial, "%d counters are free", counters);
-    return counters;
-}
-
 static struct events open_events(struct trial *trial, int count, struct target target)
 {
     struct events events = {.count = count};
@@ -27,25 +19,6 @@ static struct events open_events(struct trial *trial, int count, struct target t
         enable(events.items[i]);
     }
     return events;
-}
-
-static struct perf_event *open_group_of(struct trial *trial, int size, struct target target)
-{
-    struct perf_event_attr attr = trial->kind.attr;
-
-    attr.read_format |= PERF_FORMAT_GROUP;
-
-    struct perf_event *leader = open_on(trial, attr, target);
-    for (int i = 1; i < size; i++)
-        open_member(leader, trial->kind.attr);
-    return leader;
-}
-
-static bool is_in_error(const struct perf_event *event)
-{
-    uint64_t words[3 + GROUP_LIMIT];
-
-    return perf_calls.read(event->fd, words, sizeof(words)) == 0;
 }
 
 /* Opens pinned events until one finds no counter. That one is the last. */
@@ -181,12 +154,6 @@ static void exclusive_group_runs_alone(struct trial *trial)
     }
 }
 
-static int64_t rotation_ns(struct trial *trial)
-{
-    return INT64_C(1000000) *
-           read_setting(trial, core_pmu_path(trial, "perf_event_mux_interval_ms"));
-}
-
 /* Each needs over half of the counters, so exactly one counts at any time. */
 static void rotate_two_groups(struct trial *trial, struct target target)
 {
@@ -231,37 +198,42 @@ static void groups_of_one_cpu_take_turns(struct trial *trial)
 }
 
 /* The kernel stops at the first group that does not fit, so only rotation lets a later one run. */
-static void waiting_group_gives_way(struct trial *trial)
+static void give_way(struct trial *trial, struct target target)
 {
-    /* In this order: with nothing running, a task's groups of any CPU rotate, even disabled, and no
-     * others. */
-    const struct target targets[] = {on_task_and_cpu(0, trial->cpu), on_task(0),
-                                     on_cpu(trial->cpu)};
     int counters = counters_or_skip(trial);
     int64_t interval = rotation_ns(trial);
+    struct perf_event_attr attr = trial->kind.attr;
+    struct reading reading;
 
-    for (size_t i = 0; i < ARRAY_SIZE(targets) - !(trial->context->offers & NEEDS_SYSTEM_WIDE);
-         i++) {
-        struct perf_event_attr attr = trial->kind.attr;
+    attr.pinned = true;
+    struct perf_event *pinned = open_on(trial, attr, target);
+    struct perf_event *group = open_group_of(trial, counters, target);
+    struct perf_event *last = open_on(trial, trial->kind.attr, target);
 
-        attr.pinned = true;
-        struct perf_event *events[] = {open_on(trial, attr, targets[i]), NULL, NULL};
-        events[1] = open_group_of(trial, counters, targets[i]);
-        events[2] = open_on(trial, trial->kind.attr, targets[i]);
-        for (int j = 0; j < 3; j++)
-            enable(events[j]);
+    enable(pinned);
+    enable(group);
+    enable(last);
+    do {
+        work(trial, 8);
+        reading = read_event(last);
+    } while (!reading.running && reading.enabled < 8 * interval);
+    expect_usually(trial, reading.running > 0, 1, 1,
+                   "whether an event behind a group that never fits had a turn");
+}
 
-        struct reading reading;
-        do {
-            work(trial, 8);
-            reading = read_event(events[2]);
-        } while (!reading.running && reading.enabled < 8 * interval);
-        expect_usually(trial, reading.running > 0, 1, 1,
-                       "whether an event behind a group that never fits had a turn");
-        control(events[1], PERF_EVENT_IOC_DISABLE, PERF_IOC_FLAG_GROUP);
-        close_event(events[2]);
-        close_event(events[0]);
-    }
+static void tasks_group_gives_way(struct trial *trial)
+{
+    give_way(trial, on_task(0));
+}
+
+static void group_of_one_cpu_gives_way(struct trial *trial)
+{
+    give_way(trial, on_task_and_cpu(0, trial->cpu));
+}
+
+static void cpus_group_gives_way(struct trial *trial)
+{
+    give_way(trial, on_cpu(trial->cpu));
 }
 
 /* A CPU's events rotate while it sleeps too. */
@@ -432,7 +404,9 @@ RULES(run_schedule, scheduling_wrong, RULE("capacity", every_counter_is_offered,
       RULE("churn", churn_leaks_no_counter, PMU_KIND, 0, &counters_leaked),
       RULE("turns", groups_take_turns, PMU_KIND),
       RULE("turns-on-one-cpu", groups_of_one_cpu_take_turns, PMU_KIND),
-      RULE("giving-way", waiting_group_gives_way, PMU_KIND),
+      RULE("giving-way", tasks_group_gives_way, PMU_KIND),
+      RULE("giving-way-on-one-cpu", group_of_one_cpu_gives_way, PMU_KIND),
+      RULE("giving-way-on-cpu", cpus_group_gives_way, PMU_KIND, NEEDS_SYSTEM_WIDE),
       RULE("cpu-turns", cpu_events_share_fairly, PMU_KIND, NEEDS_SYSTEM_WIDE),
       RULE("interval", interval_can_be_changed, PMU_KIND, NEEDS_STRESS | NEEDS_SYSTEM_WIDE))
 

@@ -134,15 +134,26 @@ static void expect_extras_work(struct task *task, int cpu)
     }
 }
 
+/* Linux cannot take CPU 0 offline, so this thread moves there if that is the only other one. */
+static int removable_cpu(struct trial *trial)
+{
+    int cpu = other_cpu(trial);
+
+    if (cpu != 0)
+        return cpu;
+    move_to(trial, 0);
+    return trial->cpu;
+}
+
 /* On a real machine this would cost other processes their affinities, so only emulators do it. */
 static void cpu_goes_and_returns(struct trial *trial)
 {
     const struct host *host = host_get();
     bool by_core_type = trial->kind.bit == PMU_KIND && host->core_count > 1;
-    int cpu = other_cpu(trial);
+    int cpu = removable_cpu(trial);
     const char *online = trial_text(trial, "/sys/devices/system/cpu/cpu%d/online", cpu);
 
-    if (!host->hypervisor || strcmp(host->hypervisor, "QEMU") != 0)
+    if (!is_emulated())
         trial_skip(trial, "CPUs are taken offline only in emulated guests");
 
     struct task *task = start_task(trial, NULL);
@@ -165,7 +176,7 @@ static void cpu_goes_and_returns(struct trial *trial)
                 "an event on an offline CPU");
     /* The kernel may have moved the task to another core type. */
     if (by_core_type)
-        move_task(task, trial->cpu);
+        move_task(task, sched_getcpu());
     task_work(trial, task, 1);
 
     /* The first software event of its kind must be set up on the CPU when that returns. */

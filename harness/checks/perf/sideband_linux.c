@@ -7,43 +7,10 @@
 #include <unistd.h>
 
 #include "harness/checks/perf/program.h"
-#include "harness/checks/perf/records.h"
 #include "harness/checks/perf/settings.h"
-#include "harness/checks/perf/tasks.h"
+#include "harness/checks/perf/sideband.h"
 
 #define PROGRAM_PATH "/memfd:program (deleted)"
-
-struct mapping_body {
-    uint32_t process, thread;
-    uint64_t start, length, offset;
-    /* Only in PERF_RECORD_MMAP2. */
-    union {
-        struct {
-            uint32_t major, minor;
-            uint64_t inode, generation;
-        };
-        struct {
-            uint8_t build_id_size, reserved[3], build_id[20];
-        };
-    };
-    uint32_t protection, flags;
-};
-
-struct task_body {
-    uint32_t process, parent_process, thread, parent_thread;
-    uint64_t time;
-};
-
-/* How the bodies of other records start. */
-struct task_ids {
-    uint32_t process, thread;
-};
-
-struct mapping {
-    int protection, flags, fd;
-    off_t offset;
-    void *start;
-};
 
 static void map_briefly(struct task *task)
 {
@@ -54,7 +21,7 @@ static void map_briefly(struct task *task)
     task->result = mapping->start == MAP_FAILED ? errno : munmap(mapping->start, 2 * getpagesize());
 }
 
-static void make_mapping(struct task *task, struct mapping *mapping)
+void make_mapping(struct task *task, struct mapping *mapping)
 {
     int error = (int)run_job(task, map_briefly, mapping);
 
@@ -157,7 +124,7 @@ static void mappings_hold_build_ids(struct trial *trial)
            "an anonymous mapping has a build id");
 }
 
-static void set_name(struct task *task)
+void set_name(struct task *task)
 {
     prctl(PR_SET_NAME, task->argument);
 }

@@ -91,6 +91,39 @@ static void kernel_samples_have_both_registers(struct trial *trial)
     expect_equal(trial, sample.stack_used, 64, "the bytes copied from the user stack");
 }
 
+/* An interrupt's registers are real ones, so the chain starts at their address. */
+static void kernel_chain_starts_at_the_sample(struct trial *trial)
+{
+    struct perf_event_attr attr =
+        sampling_attr(trial, PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_CODE_PAGE_SIZE);
+    struct record sample;
+    int64_t samples = 0;
+
+    attr.exclude_user = true;
+    attr.exclude_kernel = attr.exclude_callchain_kernel = false;
+    attr.exclude_callchain_user = true;
+    require_feature(trial, attr, "page sizes", SINCE_LINUX(5, 11));
+    struct perf_event *event = open_on(trial, attr, on_task(0));
+    map_ring(event, 4);
+    enable(event);
+    for (int i = 0; i < 1000 && event->ring.page->data_head < 256; i++)
+        workload_run(&syscalls_workload, 50);
+    disable(event);
+    while (next_of_type(event, PERF_RECORD_SAMPLE, &sample)) {
+        /* It may have skidded into user mode. */
+        if (!is_in_kernel(sample.ip))
+            continue;
+        expect(trial, sample.chain_length >= 2 && sample.chain[1] == sample.ip,
+               "a chain in the kernel does not start at the sample's ip");
+        expect(trial,
+               sample.code_page_size >= (uint64_t)getpagesize() &&
+                   __builtin_popcountll(sample.code_page_size) == 1,
+               "the page of the kernel's code has a size of %lu", sample.code_page_size);
+        samples++;
+    }
+    expect_usually(trial, samples, 1, INT64_MAX, "samples in system calls");
+}
+
 static void idle_task_has_no_user_state(struct trial *trial)
 {
     struct perf_event_attr attr = switch_attr(PERF_SAMPLE_TID | PERF_SAMPLE_CALLCHAIN |
@@ -277,6 +310,8 @@ static void chains_of_32_bit_code(struct trial *trial)
 RULES(run_stacks, sample_field_wrong,
       RULE("exclusions", halves_can_be_excluded, NO_KIND, NEEDS_KERNEL),
       RULE("in-kernel", kernel_samples_have_both_registers, NO_KIND, NEEDS_KERNEL),
+      RULE("kernel-leaf", kernel_chain_starts_at_the_sample, PMU_SAMPLED, NEEDS_KERNEL,
+           &callchain_wrong),
       RULE("idle", idle_task_has_no_user_state, NO_KIND, NEEDS_SYSTEM_WIDE),
       RULE("stack-end", copy_stops_with_the_stack, FAULTS_SAMPLED),
       RULE("32-bit", chains_of_32_bit_code, FAULTS_SAMPLED, NEEDS_X86, &callchain_wrong),

@@ -57,9 +57,15 @@ int program_for_work(struct trial *trial, int64_t units);
 /* The task executes the program, and so ends. */
 void task_exec(struct task *task, int program);
 
+/* The same, once it has used that much CPU time, with no switch between. */
+void task_burn_and_exec(struct task *task, int64_t ns, int program);
+
 /* The same in two steps: the task stops before the program's first instruction, and goes on. */
 void task_exec_and_stop(struct task *task, int program);
 void task_resume(struct task *task);
+
+/* A job. Its result is EFAULT if a fork has failed after it had copied the task's events. */
+void fail_to_fork(struct task *task);
 
 /* Runs `body` in a forked process, and returns its exit status or the negated signal. */
 int run_forked(struct trial *trial, int (*body)(void *argument), void *argument);

@@ -235,9 +235,30 @@ static void do_exec(struct task *task)
     syscall(SYS_exit, errno);
 }
 
+struct late_exec {
+    int program; /* first, for do_exec */
+    int64_t ns;
+};
+
+static void do_late_exec(struct task *task)
+{
+    int64_t ns = ((struct late_exec *)task->argument)->ns;
+
+    if (ns)
+        burn(ns);
+    do_exec(task);
+}
+
 void task_exec(struct task *task, int program)
 {
-    begin_job(task, do_exec, &program);
+    task_burn_and_exec(task, 0, program);
+}
+
+void task_burn_and_exec(struct task *task, int64_t ns, int program)
+{
+    struct late_exec job = {program, ns};
+
+    begin_job(task, do_late_exec, &job);
 
     int status = reap(task);
     if (WIFEXITED(status) && status)
@@ -269,6 +290,18 @@ void task_resume(struct task *task)
 {
     syscall(SYS_ptrace, PTRACE_DETACH, task->id, 0, 0);
     reap(task);
+}
+
+/* The kernel has copied the events by the time that it finds no memory at that address. */
+void fail_to_fork(struct task *task)
+{
+    long child = syscall(SYS_clone, CLONE_PIDFD | SIGCHLD, 0, 1, 0, 0);
+
+    if (child == 0)
+        syscall(SYS_exit, 0);
+    task->result = child < 0 ? errno : 0;
+    if (child > 0)
+        TEMP_FAILURE_RETRY(waitpid((pid_t)child, NULL, 0));
 }
 
 static int await_body(struct trial *trial, pid_t child, int (*body)(void *argument), void *argument)

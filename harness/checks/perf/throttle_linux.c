@@ -1,9 +1,15 @@
 /* Throttling, under a limit that is lowered so that a few samples reach it. */
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
 #include "harness/checks/perf/records.h"
 #include "harness/checks/perf/settings.h"
 #include "harness/checks/perf/tasks.h"
 
 #define SAMPLES_PER_TICK 8
+/* More than that would need periods that are shorter than a PMI. */
+#define MAX_SAMPLES_PER_TICK 100
 #define MAX_RATE SYSCTL("event_max_sample_rate")
 #define MAX_PERCENT SYSCTL("cpu_time_max_percent")
 
@@ -20,7 +26,7 @@ static void limit_rate(struct trial *trial, int rate, int percent)
 }
 
 /* The PMU's events, or else cpu-clock, at a period of that many ns or about as many. */
-static struct perf_event *open_limited(struct trial *trial, struct target target, int64_t ns)
+static struct perf_event_attr limited_attr(const struct trial *trial, int64_t ns)
 {
     struct perf_event_attr attr = tracking_attr();
     bool on_pmu = trial->kind.bit == PMU_KIND;
@@ -28,6 +34,13 @@ static struct perf_event *open_limited(struct trial *trial, struct target target
     attr.type = on_pmu ? trial->kind.attr.type : PERF_TYPE_SOFTWARE;
     attr.config = on_pmu ? trial->kind.attr.config : PERF_COUNT_SW_CPU_CLOCK;
     attr.sample_period = on_pmu ? ns * trial->kind.unit / 20000 : ns;
+    return attr;
+}
+
+static struct perf_event *open_limited(struct trial *trial, struct target target, int64_t ns)
+{
+    struct perf_event_attr attr = limited_attr(trial, ns);
+
     attr.pinned = target.task == -1;
     limit_rate(trial, (int)(SAMPLES_PER_TICK * (1000000000 / tick_ns())), 99);
 
@@ -142,15 +155,6 @@ static void slow_events_are_left_alone(struct trial *trial)
                    "samples at half the limit");
 }
 
-static void slow_interrupts_lower_the_limit(struct trial *trial)
-{
-    /* That allows each interrupt 10 ns. */
-    limit_rate(trial, 1000000, 1);
-    take_samples(open_event(trial, sampling_attr(trial, 0)), 10);
-    expect_between(trial, read_setting(trial, MAX_RATE), 1, 999999,
-                   "kernel.perf_event_max_sample_rate, after interrupts that took too long");
-}
-
 /* The same must follow from a new percentage: 99 allows each interrupt 49 us, and 1 half of one. */
 static void percentage_sets_the_limit(struct trial *trial)
 {
@@ -162,6 +166,77 @@ static void percentage_sets_the_limit(struct trial *trial)
     take_samples(open_event(trial, attr), 3 * 64);
     expect_usually(trial, read_setting(trial, MAX_RATE), 1, 19999,
                    "kernel.perf_event_max_sample_rate, once the percentage was lowered");
+}
+
+/* A share of 0 or 100 turns the limiter off, and one that is ample must leave it idle. */
+static void limit_stays_unless_exceeded(struct trial *trial)
+{
+    static const int percentages[] = {0, 100, 99};
+
+    for (size_t i = 0; i < ARRAY_SIZE(percentages); i++) {
+        int rate = percentages[i] == 99 ? 1000 : 1000000;
+
+        limit_rate(trial, rate, 1);
+        change_setting(trial, MAX_PERCENT, percentages[i]);
+        struct perf_event *event = open_event(trial, sampling_attr(trial, 0));
+        take_samples(event, 3);
+        close_event(event);
+        expect_usually(trial, read_setting(trial, MAX_RATE), rate, rate,
+                       "kernel.perf_event_max_sample_rate, with a percentage of %d",
+                       percentages[i]);
+    }
+}
+
+/* The kernel's line names the average time, the allowance that it broke, and the new rate. */
+static void expect_logged(struct trial *trial, int log, int rate)
+{
+    char line[512];
+
+    for (ssize_t length; (length = read(log, line, sizeof(line) - 1)) > 0;) {
+        line[length] = '\0';
+
+        char *figures = strstr(line, "interrupt took too long (");
+        if (!figures)
+            continue;
+        long average = strtol(strchr(figures, '(') + 1, &figures, 10);
+        long allowed = strtol(figures + strspn(figures, " >"), &figures, 10);
+        long logged_rate = strtol(strpbrk(figures, "0123456789") ?: "", NULL, 10);
+
+        expect_between(trial, allowed, 1, average - 1, "the allowance in the kernel's log");
+        expect_between(trial, logged_rate, rate, INT64_MAX, "the least rate in the kernel's log");
+    }
+}
+
+static void slow_interrupts_lower_the_limit(struct trial *trial)
+{
+    int log = trial_own_fd(trial, open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC), "the log");
+    struct perf_event *event = open_event(trial, sampling_attr(trial, 0));
+
+    /* That allows each interrupt 10 ns. */
+    limit_rate(trial, 1000000, 1);
+    lseek(log, 0, SEEK_END);
+    take_samples(event, 10);
+
+    int rate = read_setting(trial, MAX_RATE);
+    expect_between(trial, rate, 1, 999999,
+                   "kernel.perf_event_max_sample_rate, after interrupts that took too long");
+    if (machine_is_exact())
+        expect_between(trial, rate * tick_ns() / 1000000000, 2, INT64_MAX,
+                       "the least samples a tick, where a PMI takes a few us");
+    expect_logged(trial, log, rate);
+
+    /* From here on the rate stays as it is. */
+    change_setting(trial, MAX_PERCENT, 100);
+    rate = read_setting(trial, MAX_RATE);
+    int64_t per_tick = rate * tick_ns() / 1000000000;
+    if (per_tick > MAX_SAMPLES_PER_TICK)
+        return;
+    event = open_event(trial, limited_attr(trial, tick_ns() / per_tick / 4));
+    map_ring(event, 8);
+    work_until(event, PERF_RECORD_THROTTLE);
+    work_until(event, PERF_RECORD_UNTHROTTLE);
+    expect_usually(trial, work_until(event, PERF_RECORD_THROTTLE), per_tick - 1, per_tick + 1,
+                   "samples between a tick and throttling, at the lowered rate");
 }
 
 static void limits_are_validated(struct trial *trial)
@@ -182,6 +257,7 @@ RULES(run_throttle, throttling_wrong, RULE("task", ticks_end_throttling, PMU_SAM
       RULE("slow-event", slow_events_are_left_alone, NO_KIND),
       RULE("slow-interrupts", slow_interrupts_lower_the_limit, PMU_SAMPLED),
       RULE("percentage", percentage_sets_the_limit, PMU_SAMPLED),
+      RULE("ample-share", limit_stays_unless_exceeded, PMU_SAMPLED),
       RULE("limits", limits_are_validated, NO_KIND))
 
 const struct check perf_throttle = {

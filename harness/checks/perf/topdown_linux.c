@@ -4,11 +4,14 @@
 #include "harness/checks/perf/records.h"
 #include "harness/checks/perf/settings.h"
 #include "harness/checks/perf/tasks.h"
+#include "harness/checks/perf/user_page.h"
 #include "harness/measure/topdown.h"
 
 #define SLOTS_CONFIG 0x0400
 #define METRIC_CONFIG(byte) (0x8000 + 0x100 * (byte))
 #define SWITCHES 3
+#define RDPMC_SLOTS (1 << 30 | 3)
+#define RDPMC_METRICS (1 << 29)
 
 static const struct workload *const phases[] = {&mispredict_workload, &loop_workload,
                                                 &mispredict_workload, &loop_workload};
@@ -174,6 +177,54 @@ static void groups_share_the_metrics(struct trial *trial)
                    "time_running of a group, after two had competed");
 }
 
+/* All share the counter of slots, which must run while any of them needs it. */
+static void metrics_leave_one_by_one(struct trial *trial)
+{
+    struct perf_event_attr attr = open_metrics(trial)->attr;
+    struct perf_event *leader = open_event(trial, attr), *metrics[2];
+
+    attr.read_format = 0;
+    for (int i = 0; i < 2; i++) {
+        attr.config = METRIC_CONFIG(i);
+        metrics[i] = open_member(leader, attr);
+    }
+    enable(leader);
+    work(trial, 2);
+
+    int64_t last = read_count(leader), usual = last;
+    for (int i = 1; i >= 0; i--) {
+        disable(metrics[i]);
+        work(trial, 2);
+
+        int64_t slots = read_count(leader);
+        expect_usually(trial, slots - last, usual / 2, 2 * usual, "slots, with %d metrics left", i);
+        last = slots;
+    }
+    disable(leader);
+    last = read_count(leader);
+
+    /* The counter must have stopped, or the next group would start from what it counts now. */
+    work(trial, 8);
+    count_work(leader, 2);
+    expect_usually(trial, read_count(leader) - last, usual / 2, 2 * usual, "slots, after a pause");
+}
+
+/* rdpmc reads every metric from one register, whose number the user page must give. */
+static void user_page_names_the_registers(struct trial *trial)
+{
+    struct perf_event_attr attr = open_metrics(trial)->attr;
+    struct perf_event *leader = open_for_rdpmc(trial, attr);
+
+    attr.config = METRIC_CONFIG(1);
+    struct perf_event *metric = open_member(leader, attr);
+    map_ring(metric, 0);
+    enable(leader);
+    expect_usually(trial, leader->ring.page->index, RDPMC_SLOTS + 1, RDPMC_SLOTS + 1,
+                   "the index of slots");
+    expect_usually(trial, metric->ring.page->index, RDPMC_METRICS + 1, RDPMC_METRICS + 1,
+                   "the index of a metric");
+}
+
 /* A metric means nothing without its slots. */
 static void metrics_end_with_their_leader(struct trial *trial)
 {
@@ -197,6 +248,8 @@ static void metrics_end_with_their_leader(struct trial *trial)
 RULES(run_topdown, topdown_wrong, RULE("parts", fresh_groups, PMU_KIND),
       RULE("reads", running_reads, PMU_KIND), RULE("switches", task_switches, PMU_KIND),
       RULE("alone", slots_count_alone, PMU_SAMPLED),
+      RULE("leaving", metrics_leave_one_by_one, PMU_KIND),
+      RULE("rdpmc", user_page_names_the_registers, PMU_KIND, 0, &user_page_wrong),
       RULE("rivals", groups_share_the_metrics, PMU_KIND, 0, &counters_leaked),
       RULE("orphans", metrics_end_with_their_leader, PMU_KIND, 0, &group_wrong),
       RULE("refusals", bad_groups_are_refused, PMU_KIND, 0, &request_misjudged))

@@ -53,6 +53,11 @@ SPOILT_OPEN(only_kernel_branches_come,
             attr->branch_sample_type &= attr->branch_sample_type & PERF_SAMPLE_BRANCH_KERNEL
                                             ? ~(uint64_t)PERF_SAMPLE_BRANCH_USER
                                             : ~0ULL)
+SPOILT_OPEN(every_generic_event_is_cycles,
+            attr->config = attr->type == PERF_TYPE_HARDWARE ? 0 : attr->config)
+SPOILT_OPEN(clock_is_ignored, attr->use_clockid = false)
+SPOILT_OPEN(exclusive_is_ignored, attr->exclusive = false)
+SPOILT_OPEN(tasks_are_untold, attr->task = false)
 SPOILT_OPEN(switches_are_ignored, attr->context_switch = false)
 
 static int chains_lack_memory(struct perf_event_attr *attr, pid_t task, int cpu, int leader,
@@ -149,6 +154,11 @@ static const struct defect {
     {&perf_sequences, &event_sequence_wrong, DROP(DISABLE)},
     {&perf_leaks, &kernel_memory_leaked, .calls.open = clocks_stay_open},
     {&perf_lbr, &branch_records_wrong, .calls.open = only_kernel_branches_come},
+    {&perf_sysfs, &sysfs_wrong, .calls.open = every_generic_event_is_cycles, .needs = NEEDS_PMU},
+    {&perf_tracking, &record_wrong, .calls.open = tasks_are_untold},
+    {&perf_descendants, &record_wrong, .calls.open = clock_is_ignored},
+    {&perf_rivals, &scheduling_wrong, .calls.open = exclusive_is_ignored},
+    {&perf_cgroup_rivals, &scheduling_wrong, .calls.open = cgroup_is_ignored},
     {&perf_first_event, &first_event_wrong, .calls.open = switches_are_ignored},
     /* A refusal must not hide as a skip. */
     {&perf_offers, &feature_not_offered, .calls.open = branches_are_refused},
@@ -166,7 +176,7 @@ static struct check_context perf_context(void)
     context.offers |= NEEDS_PERF_EVENT | (host->may_count_cpus ? NEEDS_SYSTEM_WIDE : 0) |
                       (strcmp(host->arch, "x86_64") == 0 ? NEEDS_X86 : 0);
     if (in_guest) {
-        /* perf.hotplug takes the other CPU offline, which CPU 0 cannot be. */
+        /* The defect for perf.hotplug opens every event on CPU 0. */
         assert_true(pin_to_cpu(0));
         context_use_pmu(&context, &host->cores[0].pmu);
         context.offers |= NEEDS_STRESS;
@@ -203,9 +213,9 @@ TEST(every_check_has_a_defect_here)
     FOR_EACH_CHECK (check) {
         size_t i = 0;
 
-        /* tests/guests/intel_test.c makes these fail, and kernel_log_test.c the last. */
+        /* Tests under tests/guests/ make these fail, and kernel_log_test.c the last. */
         if (check == &perf_topdown || check == &perf_core_types || check == &perf_pebs ||
-            check == &perf_boot_log)
+            check == &perf_cgroup_crowding || check == &perf_boot_log)
             continue;
         while (i < ARRAY_SIZE(defects) && defects[i].check != check)
             i++;
