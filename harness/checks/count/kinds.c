@@ -42,7 +42,8 @@ static const struct event_kind branch_kinds[] = {
      {COIN_TOSS("random-jump"), COIN_TOSS("random-call"), COIN_TOSS("wrong-return")}},
     {"ex_ret_brn_tkn_misp", {{"mispredict", 10, 50}, COIN_TOSS("random-jump"), HARDLY("loop")}},
     {"ex_ret_brn_ind_misp", {COIN_TOSS("random-jump"), HARDLY("mispredict")}},
-    {"ex_ret_near_ret_mispred", {COIN_TOSS("wrong-return"), {"random-call", 0, 25}}},
+    {"ex_ret_near_ret_mispred",
+     {COIN_TOSS("wrong-return"), {"random-call", 0, 25}, {"branches", 0, 25}}},
 
     {"br_inst_retired.far_branch", {ABOUT("far-return", 1), HARDLY("branches")}},
     {"br_inst_retired.cond_ntaken", {ABOUT("branches", 3), HARDLY("loop")}},
@@ -54,7 +55,8 @@ static const struct event_kind branch_kinds[] = {
     {"br_misp_retired.conditional", {COIN_TOSS("mispredict"), {"random-jump", 0, 25}}},
     {"br_misp_retired.cond", {COIN_TOSS("mispredict"), {"random-jump", 0, 25}}},
     {"br_misp_retired.near_call", {COIN_TOSS("random-call"), HARDLY("random-jump")}},
-    {"br_misp_retired.ret", {COIN_TOSS("wrong-return"), {"random-call", 0, 25}}},
+    {"br_misp_retired.ret",
+     {COIN_TOSS("wrong-return"), {"random-call", 0, 25}, {"branches", 0, 25}}},
     {0},
 };
 

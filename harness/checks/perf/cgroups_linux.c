@@ -47,7 +47,7 @@ static void cgroups_count_their_tasks(struct trial *trial)
 /* The kernel merges the events of the CPU and of each level, in a heap that it must enlarge. */
 static void every_level_counts(struct trial *trial)
 {
-    struct perf_event *events[12];
+    struct perf_event *events[48];
     struct cgroup *levels[ARRAY_SIZE(events)];
 
     for (size_t i = 0; i < ARRAY_SIZE(levels); i++)

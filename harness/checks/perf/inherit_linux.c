@@ -331,9 +331,29 @@ static void exec_ends_the_likeness(struct trial *trial)
     }
 }
 
+static void exec_removes_a_member(struct trial *trial)
+{
+    struct task *task = start_task(trial, NULL);
+    struct perf_event_attr attr = trial->kind.attr;
+
+    attr.remove_on_exec = true;
+    require_feature(trial, attr, "remove_on_exec", SINCE_LINUX(5, 13));
+    struct perf_event *leader = open_on(trial, trial->kind.attr, on_task(task->id));
+    struct perf_event *removed = open_member(leader, attr);
+    struct perf_event *kept = open_member(leader, trial->kind.attr);
+
+    enable(leader);
+    task_work(trial, task, 1);
+    task_exec(task, program_for_work(trial, 2));
+    expect_work(trial, read_count(removed), 1, "a member with remove_on_exec");
+    expect_work(trial, read_count(leader), 3, "its leader");
+    expect_work(trial, read_count(kept), 3, "another member");
+}
+
 RULES(run_exec, exec_flags_wrong, RULE("enable", exec_enables_and_keeps, EVERY_KIND),
       RULE("enable-child", exec_enables_only_that_task, CPU_WIDE_KINDS),
       RULE("remove", exec_removes, CPU_WIDE_KINDS),
+      RULE("remove-member", exec_removes_a_member, PMU_KIND),
       RULE("switches", exec_ends_the_likeness, FAULT_KIND))
 
 const struct check perf_exec = {

@@ -9,7 +9,8 @@
 #define LOAD_LATENCY 0x01cd
 #define LOADS_AUXILIARY 0x8203
 #define VIRTUAL_LBR 0x1b00
-#define CODE_SEGMENT (UINT64_C(1) << 10)
+#define CODE_SEGMENT_REGISTER 10
+#define CODE_SEGMENT (UINT64_C(1) << CODE_SEGMENT_REGISTER)
 #define XMM0 (UINT64_C(3) << 32)
 /* Linux's own, for the most precise level from Golden Cove on. */
 #define MIN_PRECISE_PERIOD 128
@@ -123,6 +124,11 @@ static void fields_are_of_their_moment(struct trial *trial)
                                           register_value(&sample.user, attr.sample_regs_user,
                                                          PERF_ADDRESS_REGISTER)),
                     1, 1, "whether the user registers are the workload's");
+            if (attr.sample_regs_user & CODE_SEGMENT && sample.user.abi)
+                expect_usually(
+                    trial,
+                    register_value(&sample.user, attr.sample_regs_user, CODE_SEGMENT_REGISTER) & 3,
+                    3, 3, "the privilege level in the user's code segment");
         }
         close_event(event);
     }

@@ -372,7 +372,8 @@ static void first_period_is_reported(struct trial *trial)
     disable(event);
 
     struct record sample = expect_sample(event);
-    expect_usually(trial, sample.period, sample.reading.counts[0] - kind_strays(&trial->kind),
+    expect_usually(trial, sample.period,
+                   MAX(sample.reading.counts[0] - kind_strays(&trial->kind), 1),
                    sample.reading.counts[0], "the first sample's period, beside its count");
 }
 

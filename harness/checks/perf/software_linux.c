@@ -179,7 +179,7 @@ static void attributes_can_be_modified(struct trial *trial)
     attr.inherit = true;
 
     struct perf_event *event = open_event(trial, attr);
-    struct task *child = start_task(trial, NULL);
+    struct task *children[] = {start_task(trial, NULL), start_task(trial, NULL)};
     attr = event->attr;
     attr.bp_addr = (uintptr_t)watched_word(1);
     attr.disabled = false;
@@ -193,8 +193,9 @@ static void attributes_can_be_modified(struct trial *trial)
     struct perf_event_attr newer = software_attr(PERF_COUNT_SW_DUMMY);
     newer.remove_on_exec = true;
     if (kernel_accepts(trial, newer)) {
-        run_job(child, write_word, (void *)watched_word(1));
-        expect_equal(trial, read_count(event), 2, "hits at the new address, with a child's");
+        for (int i = 0; i < 2; i++)
+            run_job(children[i], write_word, (void *)watched_word(1));
+        expect_equal(trial, read_count(event), 3, "hits at the new address, with two children's");
     }
 
     attr.disabled = true;

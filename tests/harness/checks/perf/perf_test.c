@@ -155,6 +155,7 @@ static const struct defect {
     {&perf_leaks, &kernel_memory_leaked, .calls.open = clocks_stay_open},
     {&perf_lbr, &branch_records_wrong, .calls.open = only_kernel_branches_come},
     {&perf_sysfs, &sysfs_wrong, .calls.open = every_generic_event_is_cycles, .needs = NEEDS_PMU},
+    {&perf_first_records, &record_wrong, .calls.open = comm_is_ignored},
     {&perf_tracking, &record_wrong, .calls.open = tasks_are_untold},
     {&perf_descendants, &record_wrong, .calls.open = clock_is_ignored},
     {&perf_rivals, &scheduling_wrong, .calls.open = exclusive_is_ignored},

@@ -113,6 +113,36 @@ static void samples_wait_to_be_collected(struct inspection *self)
     sample_waits(self, IBS_FETCH_CONTROL, IBS_FETCH_ADDRESS, FETCH_ENABLE | 32, FETCH_VALID);
 }
 
+/* A sample that waits in one sampler must stay as it is while the other works. */
+static void require_held_beside(struct inspection *self, uint32_t number, uint32_t address,
+                                uint64_t start, uint32_t other, uint64_t other_start)
+{
+    store_msr(self, number, start);
+    self->platform->run_privileged(sled_workload.run, 40, NULL);
+
+    uint64_t control = load_msr(self, number), first = load_msr(self, address);
+    for (int i = 0; i < 3; i++) {
+        store_msr(self, other, other_start);
+        self->platform->run_privileged(loop_workload.run, 20000, NULL);
+    }
+    store_msr(self, other, 0);
+    require_value(self, load_msr(self, address), first,
+                  "the address, while the other sampler works,");
+    require_value(self, load_msr(self, number), control,
+                  "the control, while the other sampler works,");
+    store_msr(self, number, 0);
+}
+
+static void samplers_are_independent(struct inspection *self)
+{
+    const uint64_t ops = OP_ENABLE | OP_COUNTS_OPS | 64, fetches = FETCH_ENABLE | 32;
+
+    snprintf(self->setting, sizeof(self->setting), "an op that waits");
+    require_held_beside(self, IBS_OP_CONTROL, IBS_OP_ADDRESS, ops, IBS_FETCH_CONTROL, fetches);
+    snprintf(self->setting, sizeof(self->setting), "a fetch that waits");
+    require_held_beside(self, IBS_FETCH_CONTROL, IBS_FETCH_ADDRESS, fetches, IBS_OP_CONTROL, ops);
+}
+
 static int64_t fetch_count(uint64_t control)
 {
     return 16 * (int64_t)(control >> FETCH_COUNT_SHIFT & LOW_BITS(16));
@@ -213,6 +243,7 @@ static void run_ibs(struct check_context *context)
         {"op-position", limit_places_the_sample, &precise_sample_skids},
         {"fetch-count", fetches_are_counted, &precise_period_wrong},
         {"collection", samples_wait_to_be_collected, &precise_record_wrong},
+        {"both-samplers", samplers_are_independent, &precise_record_wrong},
         {"interrupts", each_sample_interrupts, &overflow_never_delivered},
         {"branches", ops_describe_branches, &precise_record_wrong},
         {"accesses", ops_describe_accesses, &data_address_wrong},

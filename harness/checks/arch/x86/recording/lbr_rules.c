@@ -157,6 +157,19 @@ static void each_type_is_filtered(struct inspection *self)
     }
 }
 
+/* The ring is full, so a record past the depth must not be the newest under another number. */
+static void require_absent_record(struct inspection *self, unsigned index)
+{
+    uint64_t newest = load_msr(self, LBR_FROM), absent = 0;
+
+    self->platform->try_access(ACCESS_READ, RING_KERNEL, LBR_FROM + index, &absent);
+    require_equal(self, absent == newest, 0, "whether record %u, past the depth, is the newest",
+                  index);
+    require_refusal(self, LBR_FROM + index, 0x1000);
+    require_value(self, load_msr(self, LBR_FROM), newest,
+                  "the newest source, after a refused write,");
+}
+
 static void depths_are_those_of_cpuid(struct inspection *self)
 {
     uint32_t listed = cpuid_of(self->context, LEAF_ARCHITECTURAL_LBR).eax & 0xff;
@@ -179,7 +192,7 @@ static void depths_are_those_of_cpuid(struct inspection *self)
         require_sequence(self, RECORD_EVERY_TYPE, 9);
         require_equal(self, lbr_read(self)->count, depth, "records, at that depth");
         if (depth < lbr_features(self->context).depth)
-            require_refusal(self, LBR_FROM + depth, 0x1000);
+            require_absent_record(self, depth);
         require_sequence(self, RECORD_EVERY_TYPE, 9);
     }
 }
