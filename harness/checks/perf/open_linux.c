@@ -90,6 +90,20 @@ static void bad_attributes_are_refused(struct trial *trial)
     EXPECT_OPEN_IF(ANY_ERROR, attr.aux_sample_size = 8);
 }
 
+/* A valid request for registers or a stack copy must not end the kernel's checks early. */
+static void valid_requests_hide_nothing(struct trial *trial)
+{
+    struct perf_event_attr *attr = &trial->kind.attr;
+
+    attr->sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_CALLCHAIN;
+    attr->sample_regs_user = attr->sample_regs_intr = 1;
+    attr->sample_stack_user = 8;
+    bad_attributes_are_refused(trial);
+    attr->sample_type |= PERF_SAMPLE_REGS_INTR;
+    if (kernel_accepts(trial, *attr))
+        bad_attributes_are_refused(trial);
+}
+
 static void bad_sample_requests_are_refused(struct trial *trial)
 {
     int max_stack = read_setting(trial, SYSCTL("event_max_stack"));
@@ -335,6 +349,7 @@ static void ioctls_of_32_bit_programs_work(struct trial *trial)
 
 RULES(run_open, request_misjudged, RULE("size", size_is_negotiated, NO_KIND),
       RULE("attributes", bad_attributes_are_refused, NO_KIND),
+      RULE("combinations", valid_requests_hide_nothing, NO_KIND),
       RULE("sample-requests", bad_sample_requests_are_refused, NO_KIND),
       RULE("breakpoints", bad_breakpoints_are_refused, BREAKPOINT_KIND),
       RULE("pmu-events", bad_pmu_events_are_refused, PMU_KIND),
