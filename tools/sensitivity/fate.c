@@ -14,13 +14,19 @@ static enum fate_kind failure_kind(const struct result *failure)
     return strcmp(failure->diagnosis, "guest-crashed") == 0 ? FATE_CRASHED : FATE_FAILED;
 }
 
+/* The runner's other errors, such as a missing file, are none of the mutant's doing. */
+static bool guest_died(const char *error)
+{
+    return strstr(error, "the guest") || strstr(error, "unexpected exception") ||
+           strstr(error, "unexpected interrupt");
+}
+
 struct fate fate_of(const struct run *healthy, const struct run *mutated)
 {
     struct comparison comparison = compare_runs(healthy, mutated, COMPARE_SELECTED);
     struct fate fate = {FATE_SURVIVED, "-", "-"};
 
-    /* The runner's other errors, such as a missing file, are none of the mutant's doing. */
-    if (strstr(run_error(mutated), "the guest"))
+    if (guest_died(run_error(mutated)))
         fate.kind = run_started(mutated) ? FATE_CRASHED : FATE_NO_BOOT;
     else if (comparison.lost_pmu)
         fate = (struct fate){FATE_FAILED, "-", "no PMU"};

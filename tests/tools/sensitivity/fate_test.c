@@ -67,6 +67,7 @@ static const char *fate_after_error(const char *message)
 TEST(only_the_guests_own_errors_catch_a_mutant)
 {
     assert_string_equal(fate_after_error("the guest did not boot: it panicked"), "no-boot");
+    assert_string_equal(fate_after_error("unexpected exception 6 at 0x1000a82"), "no-boot");
     assert_string_not_equal(fate_after_error("cannot read the kernel vmlinux"), "no-boot");
 }
 

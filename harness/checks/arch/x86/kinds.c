@@ -105,6 +105,32 @@ static bool responds(const struct probe *probe, const struct response *response,
     return false;
 }
 
+/* Each unit applies the mode filter for itself. Ring 0 runs the loop, and user mode hardly
+ * anything. */
+static bool ignores_the_kernel(const struct probe *probe, const struct response *response,
+                               struct finding *finding)
+{
+    const int64_t iterations = 20 * ITERATIONS;
+    struct known_loop loop = loop_of(probe, response->loop);
+
+    if (!loop.end || response->min < ITERATIONS / 2 ||
+        loop.flags & (LOOP_MAY_EXIT | LOOP_PRIVILEGED))
+        return true;
+    finding->expected = 0;
+    finding->expected_max = response->min * (iterations / ITERATIONS) / 2;
+    for (int attempt = 0; attempt < PROBE_ATTEMPTS; attempt++) {
+        probe_prepare(probe, COUNT_USER, 0);
+        registers_start(probe->registers);
+        probe->platform->run_catching(RING_KERNEL, loop.run, iterations, loop_memory);
+        probe->platform->run_in_user_mode(loop_workload.run, 1, NULL);
+        finding->measured = (int64_t)probe_read(probe);
+        registers_reset(probe->registers);
+        if (is_as_expected(finding))
+            return true;
+    }
+    return false;
+}
+
 static void judge_kind(const struct probe *probe, const struct event_kind *kind)
 {
     bool is_exact = probe->machine == MACHINE_EMULATOR && !probe->context->backend->has_smis;
@@ -122,7 +148,13 @@ static void judge_kind(const struct probe *probe, const struct event_kind *kind)
             return;
         }
     }
-    if (last)
+
+    struct finding filtered = finding;
+    if (last && !kind->responses->only_emulated &&
+        !ignores_the_kernel(probe, kind->responses, &filtered))
+        report_fail(probe->context, &filtered, &privilege_filter_ignored,
+                    "'%s' in ring 0, on a counter for user mode", kind->responses->loop);
+    else if (last)
         report_pass(probe->context, &finding, "%d iterations of '%s'", ITERATIONS, last);
 }
 
@@ -172,6 +204,6 @@ const struct check arch_event_kinds = {
     .name = "arch.event-kinds",
     .claim = "events of dividers, prefetches, fusion, microcode and recovery follow their causes",
     .needs = NEEDS_X86_REGISTERS,
-    .depends = {"arch.events", "arch.thresholds", "arch.instructions"},
+    .depends = {"arch.events", "arch.thresholds", "arch.instructions", "count.privilege"},
     .run = run_event_kinds,
 };
