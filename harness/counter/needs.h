@@ -48,6 +48,8 @@ typedef uint64_t need_set;
 #define NEEDS_THOROUGH NEED(52)
 #define NEEDS_EVERY_SOURCE NEED(54) /* there is no --source */
 #define NEEDS_KVM NEED(55)
+/* For checks of code that all architectures share, which would slow a default run on POWER. */
+#define NEEDS_X86_OR_THOROUGH NEED(53)
 
 /* Permissions. */
 #define NEEDS_KERNEL NEED(56) /* to count and sample in the kernel */

@@ -36,6 +36,7 @@ const struct need_text need_texts[] = {
     {NEEDS_ALL_EVENTS, "--all-events", "needs --all-events"},
     {NEEDS_EXPECTATIONS, "--expect", "needs --expect"},
     {NEEDS_THOROUGH, "--thorough", "needs --thorough"},
+    {NEEDS_X86_OR_THOROUGH, "x86-or-thorough", "needs --thorough, except on x86"},
     {NEEDS_KVM, "--kvm", "needs --kvm, or a guest such as kvm-linux6.12"},
     {NEEDS_KERNEL, "root", "needs root, or kernel.perf_event_paranoid at 1 or less"},
     {NEEDS_SYSTEM_WIDE, "system-wide",

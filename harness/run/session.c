@@ -216,6 +216,8 @@ struct error *session_run(const struct session *session)
     context.offers |= NEEDS_X86;
     backend.has_smis = tests_pmu(session);
 #endif
+    if (context.offers & (NEEDS_X86 | NEEDS_THOROUGH))
+        context.offers |= NEEDS_X86_OR_THOROUGH;
     backend.stress = context.offers & NEEDS_STRESS;
     context.backend =
         session->wrap_backend ? session->wrap_backend(session->wrap_context, &backend) : &backend;

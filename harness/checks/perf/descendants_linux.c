@@ -301,7 +301,7 @@ const struct check perf_descendants = {
     .name = "perf.descendants",
     .claim =
         "a child's copy of an event keeps its clock, ring and ids, and its own count and times",
-    .needs = NEEDS_PERF,
+    .needs = NEEDS_PERF | NEEDS_X86_OR_THOROUGH,
     .depends = {"perf.exec", "perf.records", "perf.times", "perf.ring"},
     .run = run_descendants,
 };

@@ -202,7 +202,7 @@ RULES(run_periods, period_wrong, RULE("pauses", period_survives_pauses, EVERY_KI
       RULE("sum", periods_sum_to_the_count, EVERY_KIND_SAMPLED),
       RULE("none", counting_event_gives_no_samples, CPU_WIDE_KINDS),
       RULE("clocks", clocks_sample_by_time, NO_KIND),
-      RULE("clock-ioctls", clocks_obey_ioctls, NO_KIND),
+      RULE("clock-ioctls", clocks_obey_ioctls, NO_KIND, NEEDS_X86_OR_THOROUGH),
       RULE("exclusions", clocks_obey_exclusions, NO_KIND, NEEDS_SYSTEM_WIDE))
 
 const struct check perf_periods = {

@@ -250,7 +250,7 @@ static void locked_memory_is_limited(struct trial *trial)
 
 RULES(run_permissions, permission_wrong, RULE("present-level", present_level_holds, NO_KIND),
       RULE("higher-levels", higher_levels_hold, NO_KIND | PMU_KIND, NEEDS_STRESS),
-      RULE("capabilities", capabilities_are_enough, NO_KIND, NEEDS_STRESS),
+      RULE("capabilities", capabilities_are_enough, NO_KIND, NEEDS_STRESS | NEEDS_X86_OR_THOROUGH),
       RULE("locked-memory", locked_memory_is_limited, NO_KIND, NEEDS_STRESS))
 
 const struct check perf_permissions = {

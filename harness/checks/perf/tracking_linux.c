@@ -243,7 +243,7 @@ RULES(run_tracking, record_wrong, RULE("losses", dropped_records_are_counted, NO
 const struct check perf_tracking = {
     .name = "perf.tracking",
     .claim = "each thing that a task does is recorded once, in its own scope, or counted as lost",
-    .needs = NEEDS_PERF,
+    .needs = NEEDS_PERF | NEEDS_X86_OR_THOROUGH,
     .depends = {"perf.records"},
     .run = run_tracking,
 };

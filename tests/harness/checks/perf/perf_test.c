@@ -174,7 +174,8 @@ static struct check_context perf_context(void)
     const struct host *host = host_get();
     struct check_context context = host_context();
 
-    context.offers |= NEEDS_PERF_EVENT | (host->may_count_cpus ? NEEDS_SYSTEM_WIDE : 0) |
+    context.offers |= NEEDS_PERF_EVENT | NEEDS_X86_OR_THOROUGH |
+                      (host->may_count_cpus ? NEEDS_SYSTEM_WIDE : 0) |
                       (strcmp(host->arch, "x86_64") == 0 ? NEEDS_X86 : 0);
     if (in_guest) {
         /* The defect for perf.hotplug opens every event on CPU 0. */
