@@ -57,13 +57,13 @@ static void fail_and_recover(struct trial *trial, bool beside_another)
     int counters = counters_or_skip(trial);
     struct perf_event_attr pinned = trial->kind.attr;
 
+    if (beside_another)
+        enable(open_on_cgroup(trial, trial->kind.attr, cgroup));
     pinned.pinned = true;
     struct perf_event *holder = open_on(trial, pinned, on_cpu(trial->cpu));
     struct perf_event *loser = open_on_cgroup(trial, pinned, cgroup);
     for (int i = 1; i < counters; i++)
         open_member(holder, trial->kind.attr);
-    if (beside_another)
-        enable(open_on_cgroup(trial, trial->kind.attr, cgroup));
     enable(holder);
     enable(loser);
     task_work(trial, task, 1);
@@ -80,6 +80,7 @@ static void fail_and_recover(struct trial *trial, bool beside_another)
     expect_work(trial, read_count(loser), 2, "a cgroup's pinned event, enabled after its error");
 }
 
+/* The other event, which is closed last, keeps the defect of the next rule from showing. */
 static void pinned_event_fails_beside_another(struct trial *trial)
 {
     fail_and_recover(trial, true);

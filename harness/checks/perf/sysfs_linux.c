@@ -72,7 +72,9 @@ static void core_pmu_is_described(struct trial *trial)
     expect_equal(trial, read_number(trial, pmu, "type"), trial->kind.attr.type, "the PMU's type");
     expect_between(trial, read_number(trial, pmu, "perf_event_mux_interval_ms"), 1, INT64_MAX,
                    "the least interval of rotation");
-    expect_between(trial, read_number(trial, pmu, "rdpmc"), 0, 2, "rdpmc");
+    /* Only root can read that one. */
+    if (!core_pmu_has(trial, "rdpmc") || access(core_pmu_path(trial, "rdpmc"), R_OK) == 0)
+        expect_between(trial, read_number(trial, pmu, "rdpmc"), 0, 2, "rdpmc");
     expect_between(trial, read_number(trial, pmu, "caps/max_precise"), 0, 3, "caps/max_precise");
     for (const char *next = name; next && *next; next++)
         expect(trial, isgraph(*next) && *next != '(', "caps/pmu_name is '%s'", name);

@@ -49,6 +49,12 @@ static struct perf_event *open_limited(struct trial *trial, struct target target
     return event;
 }
 
+/* Rounded, since a tick need not be a whole number of ns. */
+static int64_t samples_per_tick(int rate)
+{
+    return MAX((rate * tick_ns() + 500000000) / 1000000000, 1);
+}
+
 static void spin(void)
 {
     loop_workload.run(10000, NULL);
@@ -221,14 +227,14 @@ static void slow_interrupts_lower_the_limit(struct trial *trial)
     expect_between(trial, rate, 1, 999999,
                    "kernel.perf_event_max_sample_rate, after interrupts that took too long");
     if (machine_is_exact())
-        expect_between(trial, rate * tick_ns() / 1000000000, 2, INT64_MAX,
+        expect_between(trial, samples_per_tick(rate), 2, INT64_MAX,
                        "the least samples a tick, where a PMI takes a few us");
     expect_logged(trial, log, rate);
 
     /* From here on the rate stays as it is. */
     change_setting(trial, MAX_PERCENT, 100);
     rate = read_setting(trial, MAX_RATE);
-    int64_t per_tick = rate * tick_ns() / 1000000000;
+    int64_t per_tick = samples_per_tick(rate);
     if (per_tick > MAX_SAMPLES_PER_TICK)
         return;
     event = open_event(trial, limited_attr(trial, tick_ns() / per_tick / 4));

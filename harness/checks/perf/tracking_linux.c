@@ -57,7 +57,7 @@ static void dropped_records_are_counted(struct trial *trial)
     int64_t dropped = count_all_records(events[0]);
     struct record record;
     control(events[1], PERF_EVENT_IOC_PAUSE_OUTPUT, 0);
-    enable(events[1]);
+    control(events[0], PERF_EVENT_IOC_ENABLE, PERF_IOC_FLAG_GROUP);
     run_job(task, set_name, "again");
     expect(trial, next_record(events[1], &record) && record.type == PERF_RECORD_LOST,
            "no record of a loss came once the pause had ended");
