@@ -14,7 +14,8 @@
 #define SLAB_FOLDER "/sys/kernel/slab"
 /* Those that perf_event allocates from, or holds references into. Others free lazily. */
 #define CACHES                                                                                     \
-    "{perf_event,task_struct,pid,pid_namespace,filp,fasync_cache,uid_cache,kmalloc-[0-9]*,"        \
+    "{perf_event,task_struct,pid,pid_namespace,filp,fasync_cache,uid_cache,x86_lbr,kmalloc-[0-9]*" \
+    ","                                                                                            \
     "kmalloc-rnd-*}"
 
 #define DROP_ALL_CACHES 3

@@ -1,5 +1,5 @@
 /* Groups: what their leaders and members do to each other. */
-#include "harness/checks/perf/tasks.h"
+#include "harness/checks/perf/sideband.h"
 
 #define MEMBERS 3
 
@@ -162,6 +162,27 @@ static void kinds_mix_while_running(struct trial *trial)
         mix(trial, position, true);
 }
 
+/* Each member of a group that has moved must still be its task's, to hear of what that does. */
+static void moved_members_keep_their_task(struct trial *trial)
+{
+    struct task *task = start_task(trial, NULL);
+    struct perf_event_attr attr = tracking_attr();
+    struct perf_event *trackers[2];
+
+    attr.comm = true;
+    for (int i = 0; i < 2; i++) {
+        trackers[i] = must_open(trial, attr, on_task(task->id), i ? trackers[0] : NULL);
+        map_ring(trackers[i], 1);
+    }
+    trial->kind.attr.use_clockid = true;
+    trial->kind.attr.clockid = attr.clockid;
+    open_member(trackers[0], trial->kind.attr);
+    run_job(task, set_name, "named");
+    for (int i = 0; i < 2; i++)
+        expect_equal(trial, count_records(trackers[i], PERF_RECORD_COMM), 1,
+                     "records of a name for member %d, once an event of the PMU has joined", i);
+}
+
 /* The kernel stops the whole PMU to change it, so even its own work is the same for all members. */
 static void members_start_and_stop_at_once(struct trial *trial)
 {
@@ -188,6 +209,7 @@ RULES(run_groups, group_wrong, RULE("leader", leader_gates_members, EVERY_KIND),
       RULE("at-once", members_start_and_stop_at_once, PMU_KIND, NEEDS_KERNEL),
       RULE("no-group", no_group_flag_keeps_events_apart, FAULT_KIND),
       RULE("mixed", kinds_mix, PMU_KIND | BREAKPOINT_KIND),
+      RULE("moved", moved_members_keep_their_task, PMU_KIND),
       RULE("mixed-running", kinds_mix_while_running, PMU_KIND))
 
 const struct check perf_groups = {

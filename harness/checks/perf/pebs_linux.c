@@ -134,6 +134,20 @@ static void fields_are_of_their_moment(struct trial *trial)
     }
 }
 
+static void interrupted_segment_is_of_its_moment(struct trial *trial)
+{
+    struct perf_event_attr attr = precise_attr(trial, PERF_SAMPLE_REGS_INTR);
+
+    if (!has_pebs(trial) || kernel_release() < SINCE_LINUX(6, 1))
+        return;
+    attr.sample_regs_intr = CODE_SEGMENT;
+    struct perf_event *event = open_mapped(trial, attr, on_task(0));
+    take_samples(event, 2);
+    struct record sample = expect_sample(event);
+    expect_usually(trial, sample.interrupted.abi ? sample.interrupted.values[0] & 3 : 0, 3, 3,
+                   "the privilege level in the interrupted code segment");
+}
+
 /* A batch must be emptied at each switch, since its records do not name their task. */
 void batches_keep_their_task(struct trial *trial)
 {
@@ -272,6 +286,17 @@ static void bad_requests_are_refused(struct trial *trial)
     expect_open(trial, attr, on_task(0), leader, 0, "the same at precise_ip 2");
 }
 
+/* A record has two latencies side by side, and the weight must be one of them alone. */
+static int64_t count_latencies(struct perf_event *event)
+{
+    struct record sample;
+    int64_t samples = 0;
+
+    for (; next_of_type(event, PERF_RECORD_SAMPLE, &sample); samples++)
+        expect_between(event->trial, sample.weight, 1, UINT16_MAX, "the weight of a slow load");
+    return samples;
+}
+
 /* One register holds the threshold for all of a core's events of latency. */
 static void latency_threshold_is_shared(struct trial *trial)
 {
@@ -318,7 +343,7 @@ static void latency_threshold_is_shared(struct trial *trial)
         workload_run(&resident_workload, machine_is_exact() ? 5000 : 100000);
         disable(leader);
         expect_usually(trial, read_event(first).running > 0, 1, 1, "whether it had a counter");
-        expect_usually(trial, count_records(first, PERF_RECORD_SAMPLE) > 2, round == 1, round == 1,
+        expect_usually(trial, count_latencies(first) > 2, round == 1, round == 1,
                        "whether loads that hit L1 were sampled at a threshold of %ld",
                        (long)attr.config1);
     }
@@ -327,6 +352,7 @@ static void latency_threshold_is_shared(struct trial *trial)
 RULES(run_pebs, precise_period_wrong, RULE("modes", each_mode_samples_and_counts, PMU_SAMPLED),
       RULE("batches", batches_keep_their_task, PMU_SAMPLED, NEEDS_SYSTEM_WIDE, &sample_task_wrong),
       RULE("moments", fields_are_of_their_moment, PMU_SAMPLED, 0, &sample_field_wrong),
+      RULE("segment", interrupted_segment_is_of_its_moment, PMU_SAMPLED, 0, &sample_field_wrong),
       RULE("neighbours", events_come_and_go, PMU_SAMPLED),
       RULE("addresses", loads_have_addresses, PMU_SAMPLED, 0, &data_address_wrong),
       RULE("branches", records_hold_branches, PMU_SAMPLED, 0, &branch_records_wrong),

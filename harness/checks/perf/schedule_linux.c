@@ -108,6 +108,9 @@ static void expect_pinned_first(struct trial *trial, struct target rivals, bool 
         expect_between(trial, read_count(pinned), units * trial->kind.unit, INT64_MAX,
                        "the least count of a pinned event, among flexible ones");
         task_burn(neighbour, 0);
+        /* A CPU's group takes the counters at its next turn, and must yield them again. */
+        if (rivals.task == -1 && units == 1)
+            sleep_ns(2 * rotation_ns(trial));
     }
     close_event(pinned);
     close_event(group);

@@ -246,6 +246,8 @@ static void sysctl_limits_contexts(struct trial *trial)
 extern const char code_32[], code_32_end[];
 void call_32(uint64_t segment, uint64_t offset, void *stack, const void *frame, const void *page);
 
+void load_under_frame(uint64_t frame, const void *page);
+
 struct low_memory {
     uint32_t frames[6];
     char code[64];
@@ -300,7 +302,34 @@ static void chains_of_32_bit_code(struct trial *trial)
     expect_equal(trial, sample.chain[2], 0x1111, "its caller");
     expect_equal(trial, sample.chain[3], 0x2222, "that caller's caller");
 }
+
+/* A user sets the frame pointer freely, and must not have the kernel's memory copied by it. */
+static void chain_stays_out_of_the_kernel(struct trial *trial)
+{
+    struct perf_event_attr attr = sampling_attr(trial, PERF_SAMPLE_ADDR | PERF_SAMPLE_CALLCHAIN);
+    uint64_t kernel_code = sample_a_switch(trial, switch_attr(PERF_SAMPLE_IP)).ip;
+    size_t length;
+    char *page = (char *)fault_pages(&length);
+    struct record sample;
+
+    attr.sample_period = 1;
+    struct perf_event *event = open_mapped(trial, attr, on_task(0));
+    madvise(page, getpagesize(), MADV_DONTNEED);
+    enable(event);
+    load_under_frame(kernel_code, page);
+    disable(event);
+    do
+        sample = expect_sample(event);
+    while (sample.address != (uintptr_t)page);
+    expect_equal(trial, sample.chain_length, 2,
+                 "entries, where the frame pointer leads into the kernel");
+}
 #else
+static void chain_stays_out_of_the_kernel(struct trial *trial)
+{
+    trial_skip(trial, "only for x86");
+}
+
 static void chains_of_32_bit_code(struct trial *trial)
 {
     trial_skip(trial, "only for x86");
@@ -315,6 +344,8 @@ RULES(run_stacks, sample_field_wrong,
       RULE("idle", idle_task_has_no_user_state, NO_KIND, NEEDS_SYSTEM_WIDE),
       RULE("stack-end", copy_stops_with_the_stack, FAULTS_SAMPLED),
       RULE("32-bit", chains_of_32_bit_code, FAULTS_SAMPLED, NEEDS_X86, &callchain_wrong),
+      RULE("kernel-frame", chain_stays_out_of_the_kernel, FAULTS_SAMPLED, NEEDS_X86 | NEEDS_KERNEL,
+           &callchain_wrong),
       RULE("max-stack", sysctl_limits_frames, FAULTS_SAMPLED, NEEDS_STRESS | NEEDS_X86,
            &depth_limit_wrong),
       RULE("max-contexts", sysctl_limits_contexts, NO_KIND, NEEDS_STRESS | NEEDS_KERNEL,

@@ -26,6 +26,15 @@ BEGIN(call_32)
     ret
 END(call_32)
 
+/* load_under_frame(frame: rdi, page: rsi) */
+BEGIN(load_under_frame)
+    push %rbp
+    mov %rdi, %rbp
+    mov (%rsi), %eax
+    pop %rbp
+    ret
+END(load_under_frame)
+
     .section .rodata
     .globl code_32, code_32_end
     .hidden code_32, code_32_end

@@ -116,6 +116,9 @@ static void ticks_end_throttling(struct trial *trial)
     set_period(event, 4 * event->attr.sample_period);
     expect_usually(trial, count_records(event, PERF_RECORD_UNTHROTTLE), 1, 1,
                    "ends of throttling right after PERIOD");
+    set_period(event, 4 * event->attr.sample_period);
+    expect_usually(trial, count_records(event, PERF_RECORD_UNTHROTTLE), 0, 0,
+                   "ends of throttling after a second PERIOD");
     work_until(event, PERF_RECORD_THROTTLE);
 }
 

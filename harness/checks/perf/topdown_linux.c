@@ -161,6 +161,27 @@ static void slots_count_alone(struct trial *trial)
     expect_stretch(leader, &(struct reading){0}, run_stretch(&loop_workload));
 }
 
+/* Only a PMI of the metrics themselves may make the kernel read and zero them. */
+static void other_pmis_leave_slots_alone(struct trial *trial)
+{
+    struct perf_event_attr attr = open_metrics(trial)->attr;
+    struct perf_event *sampler = open_event(trial, sampling_attr(trial, 0));
+    int64_t slots[2];
+
+    attr.read_format = 0;
+    for (int i = 0; i < 2; i++) {
+        struct perf_event *event = open_event(trial, attr);
+
+        if (i)
+            enable(sampler);
+        count_work(event, 8);
+        slots[i] = read_count(event);
+        close_event(event);
+    }
+    expect_usually(trial, slots[1], slots[0] - slots[0] / 4, slots[0] + slots[0] / 2,
+                   "slots, beside an event that samples");
+}
+
 /* Only one group can have the metrics, and one that did not get them must leave nothing behind. */
 static void groups_share_the_metrics(struct trial *trial)
 {
@@ -248,6 +269,7 @@ static void metrics_end_with_their_leader(struct trial *trial)
 RULES(run_topdown, topdown_wrong, RULE("parts", fresh_groups, PMU_KIND),
       RULE("reads", running_reads, PMU_KIND), RULE("switches", task_switches, PMU_KIND),
       RULE("alone", slots_count_alone, PMU_SAMPLED),
+      RULE("other-pmis", other_pmis_leave_slots_alone, PMU_SAMPLED),
       RULE("leaving", metrics_leave_one_by_one, PMU_KIND),
       RULE("rdpmc", user_page_names_the_registers, PMU_KIND, 0, &user_page_wrong),
       RULE("rivals", groups_share_the_metrics, PMU_KIND, 0, &counters_leaked),

@@ -1,5 +1,6 @@
 /* PERF_METRICS: eight fractions of what the fixed counter of slots has counted. */
 #include "harness/measure/topdown.h"
+#include "harness/checks/arch/loops.h"
 #include "harness/checks/arch/x86/script.h"
 
 #define PERF_METRICS 0x329
@@ -134,6 +135,67 @@ static struct topdown_bound try_stopping(const struct probe *probe)
     return judge_stretch(probe, &stretch);
 }
 
+/* Each cycle has the same whole number of slots, unless a sibling thread takes some. */
+static struct topdown_bound try_width(const struct probe *probe)
+{
+    const struct workload *const runs[] = {&loop_workload, &mispredict_workload, &memory_workload};
+    struct quantity_event cycles;
+    int64_t width = 0;
+
+    if (probe->machine != MACHINE_EMULATOR ||
+        !pmu_quantity_event_on(&probe->registers->pmu, QUANTITY_CYCLES, 0, &cycles))
+        return (struct topdown_bound){0};
+    for (size_t i = 0; i < ARRAY_SIZE(runs); i++) {
+        load(probe, 0, 0);
+        registers_configure(probe->registers, 0, &cycles.event, COUNT_USER);
+        registers_write(probe->registers, 0, 0);
+        run_counted(probe, &(struct topdown){.workload = runs[i]});
+
+        int64_t slots = (int64_t)probe_read(probe),
+                count = MAX((int64_t)registers_read(probe->registers, 0), 1);
+        width = width ?: (slots + count / 2) / count;
+
+        int64_t due = width * count;
+        if (slots < due - due / 100 || slots > due + due / 100)
+            return (struct topdown_bound){"slots, beside a whole number for each cycle", slots,
+                                          due - due / 100, due + due / 100};
+    }
+    return (struct topdown_bound){0};
+}
+
+/*
+ * A string instruction is a heavy operation, and a miss is bound by memory. This second level came
+ * with Golden Cove, as did the architectural branch records.
+ */
+static struct topdown_bound try_causes(const struct probe *probe)
+{
+    static const struct {
+        const char *loop, *what;
+        unsigned byte;
+    } causes[] = {{"rep-stos", "heavy operations, in a string instruction", 4},
+                  {"flush", "memory bound, in loads that miss every cache", 7}};
+
+    for (size_t i = 0;
+         i < ARRAY_SIZE(causes) && probe->registers->pmu.features & PMU_BRANCH_RECORDS; i++) {
+        const struct known_loop *loop =
+            find_loop(causes[i].loop, probe->platform, &probe->registers->pmu);
+
+        load(probe, 0, 0);
+        write_register(probe->registers, GLOBAL_CTRL,
+                       probe->registers->configured | ENABLE_METRICS);
+        probe->platform->run_in_user_mode(loop->run, 200, loop_memory);
+        write_register(probe->registers, GLOBAL_CTRL, 0);
+
+        int64_t slots = (int64_t)probe_read(probe);
+        int64_t part =
+            slots * (uint8_t)(read_register(probe->registers, PERF_METRICS) >> 8 * causes[i].byte) /
+            WHOLE;
+        if (part < slots / 50)
+            return (struct topdown_bound){causes[i].what, part, slots / 50, slots};
+    }
+    return (struct topdown_bound){0};
+}
+
 static bool judge(const struct probe *probe, const char *subject,
                   struct topdown_bound (*attempt)(const struct probe *probe))
 {
@@ -160,7 +222,8 @@ static void judge_metrics(const struct probe *probe)
     if (!has_metrics(probe))
         report_skip(probe->context, NULL, "this PMU counts slots, and has no PERF_METRICS");
     else if (judge(probe, "parts", try_parts) && judge(probe, "restored", try_restoring) &&
-             judge(probe, "stopped", try_stopping))
+             judge(probe, "stopped", try_stopping) && judge(probe, "width", try_width) &&
+             judge(probe, "causes", try_causes))
         judge(probe, "events", try_events);
 }
 

@@ -28,6 +28,7 @@
 #define OP_COUNTS_OPS BIT(19)
 #define OP_COUNT_SHIFT 32
 
+#define HAS_IBS BIT(10) /* leaf 0x80000001, ECX */
 #define LEAF_IBS 0x8000001bU
 /* Both samplers, a count that can be set, and branch targets. */
 #define HAS_IBS_BASICS LOW_BITS(6)
@@ -36,7 +37,7 @@
 
 static inline uint32_t ibs_features(const struct check_context *context)
 {
-    bool has_ibs = cpuid_of(context, 0x80000001U).ecx & BIT(10);
+    bool has_ibs = cpuid_of(context, 0x80000001U).ecx & HAS_IBS;
 
     return has_ibs ? cpuid_of(context, LEAF_IBS).eax : 0;
 }

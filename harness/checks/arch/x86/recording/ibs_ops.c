@@ -153,17 +153,17 @@ static struct access_tally tally_loop(struct inspection *self, const char *name)
 }
 
 /* The chain fits in the third cache at the latest, once a long run has brought it in. */
-static struct access_tally tally_chase(struct inspection *self)
+static struct access_tally tally_chase(struct inspection *self, const struct workload *chase)
 {
     const int64_t links = OPS_BEFORE / 2;
-    void **link = workload_prepare(&chase_workload, links);
+    void **link = workload_prepare(chase, links);
     struct access_tally tally = {0};
     struct op_sample sample;
 
-    snprintf(self->setting, sizeof(self->setting), "in a chain of 1 MiB");
-    ibs_run(self, IBS_OP_CONTROL, OP_ENABLE | 0xffff, chase_workload.run, 20000, link);
+    snprintf(self->setting, sizeof(self->setting), "in the chain of '%s'", chase->name);
+    ibs_run(self, IBS_OP_CONTROL, OP_ENABLE | 0xffff, chase->run, 20000, link);
     for (unsigned i = 0; i < SAMPLES / 2; i++) {
-        if (sample_op(self, chase_workload.run, link, links, i, &sample))
+        if (sample_op(self, chase->run, link, links, i, &sample))
             add_access(&tally, &sample);
         for (int64_t step = 0; step < links; step++)
             link = *link;
@@ -218,7 +218,11 @@ void ops_name_sources(struct inspection *self)
     require_between(self, tally.timed, most, tally.loads, "loads that have a latency");
     require_between(self, tally.from_dram, most, tally.loads, "loads from DRAM");
 
-    tally = tally_chase(self);
+    tally = tally_chase(self, workload_find("second-level"));
+    require_between(self, tally.l1_misses - tally.l2_misses, MAX(tally.loads / 4, 1), tally.loads,
+                    "loads that missed L1 and hit L2");
+
+    tally = tally_chase(self, &chase_workload);
     require_between(self, tally.l1_misses, MAX(tally.loads / 2, 1), tally.loads,
                     "loads that missed L1");
     require_between(self, tally.from_dram, 0, tally.loads / 2, "loads from DRAM");

@@ -158,6 +158,11 @@ static void fetches_are_counted(struct inspection *self)
     require_between(self, fetch_count(control), 8000 / 64, 8800 + OVERHEAD,
                     "the count of fetches, over 8000 instructions");
 
+    control =
+        sample_sled(self, IBS_FETCH_CONTROL, counting | UINT64_C(0xff) << FETCH_COUNT_SHIFT, 1000);
+    require_between(self, fetch_count(control), 0xff0, 0xff0 + 1100 + OVERHEAD,
+                    "the count of fetches, 1000 instructions after it was set to 0xff0");
+
     control = counting | (uint64_t)(LIMIT - 512) / 16 << FETCH_COUNT_SHIFT;
     control = sample_sled(self, IBS_FETCH_CONTROL, control, 15000);
     require_value(self, control & (FETCH_VALID | FETCH_COMPLETE), FETCH_VALID | FETCH_COMPLETE,
@@ -167,6 +172,25 @@ static void fetches_are_counted(struct inspection *self)
     control = sample_sled(self, IBS_FETCH_CONTROL, counting & ~FETCH_ENABLE, 2 * LIMIT);
     require_value(self, control & (FETCH_VALID | BIT_RANGE(16, 31)), 0,
                   "the valid bit and count of a sampler that is off");
+}
+
+/* Unless it is asked to randomise, the same code from the same count has the same fetch tagged. */
+static void fetches_are_not_randomised(struct inspection *self)
+{
+    for (uint64_t limit = 128; limit < 132 && self->machine == MACHINE_EMULATOR; limit++) {
+        uint64_t first = 0;
+
+        for (int run = 0; run < 4; run++) {
+            uint64_t control = sample_sled(self, IBS_FETCH_CONTROL, FETCH_ENABLE | limit, 3000);
+            uint64_t address = load_msr(self, IBS_FETCH_ADDRESS);
+
+            /* A fetch on the wrong path is not complete. */
+            if (!(control & FETCH_COMPLETE))
+                continue;
+            first = first ?: address;
+            require_value(self, address, first, "the address that a limit of %lu tags", 16 * limit);
+        }
+    }
 }
 
 static void only_misses_are_kept(struct inspection *self)
@@ -242,6 +266,7 @@ static void run_ibs(struct check_context *context)
         {"op-count", ops_are_counted, &precise_period_wrong},
         {"op-position", limit_places_the_sample, &precise_sample_skids},
         {"fetch-count", fetches_are_counted, &precise_period_wrong},
+        {"fetch-position", fetches_are_not_randomised, &precise_sample_skids},
         {"collection", samples_wait_to_be_collected, &precise_record_wrong},
         {"both-samplers", samplers_are_independent, &precise_record_wrong},
         {"interrupts", each_sample_interrupts, &overflow_never_delivered},
@@ -254,6 +279,9 @@ static void run_ibs(struct check_context *context)
 
     if ((ibs_features(context) & HAS_IBS_BASICS) == HAS_IBS_BASICS)
         inspect_unit(context, rules, reset);
+    else if (cpuid_of(context, 0x80000001U).ecx & HAS_IBS && context->pmu->family >= 0x17)
+        report_fail(context, &(struct finding){.subject = "features"}, &cpuid_inconsistent,
+                    "CPUID lists IBS, and its leaf 0x8000001b lacks features that every Zen has");
     else
         report_skip(context, NULL, "this CPU does not offer IBS");
 }
