@@ -65,12 +65,28 @@ static int64_t turn_ns(const struct trial *trial)
     return trial->kind.bit == PMU_KIND ? 0 : SLICE_NS;
 }
 
+/* The tasks share the pages that fault, so one that is preempted among them keeps them. */
+static void fault_alone(const struct trial *trial)
+{
+    static bool busy;
+
+    while (__atomic_exchange_n(&busy, true, __ATOMIC_ACQUIRE))
+        sched_yield();
+    work(trial, 1);
+    __atomic_store_n(&busy, false, __ATOMIC_RELEASE);
+}
+
 static void take_turns(struct task *task)
 {
+    struct trial *trial = task->trial;
+
     for (int64_t turn = 0; turn < *(const int64_t *)task->argument; turn++) {
-        work(task->trial, 1);
-        if (turn_ns(task->trial))
-            burn(turn_ns(task->trial));
+        if (trial->kind.bit == PMU_KIND) {
+            work(trial, 1);
+        } else {
+            fault_alone(trial);
+            burn(turn_ns(trial));
+        }
         sched_yield();
     }
 }

@@ -68,8 +68,8 @@ static int make_requests(void *argument)
         pid_t task = i == WHOLE_CPU ? -1 : i == ROOTS_TASK ? getppid() : 0;
         bool opens = perf_calls.open(&attrs[i], task, trial->cpu, -1, 0) >= 0;
 
-        /* The kernel asks for the permission before it asks whether the PMU has records. */
-        granted |= (opens || (i == KERNEL_BRANCHES && errno == EOPNOTSUPP)) << i;
+        /* The kernel asks for the permission before it asks whether this event can have records. */
+        granted |= (opens || (i == KERNEL_BRANCHES && errno != EACCES && errno != EPERM)) << i;
     }
     return granted;
 }
