@@ -41,6 +41,7 @@ typedef uint64_t need_set;
 #define NEEDS_FIRST_CPU NEED(42) /* on bare metal, the one that can start the others */
 
 /* Options of `run`. */
+#define NEEDS_STRESS_RUN NEED(47) /* --stress, for a check whose skip would tell a user nothing */
 #define NEEDS_MIGRATION NEED(48)
 #define NEEDS_PROFILER NEED(49)
 #define NEEDS_ALL_EVENTS NEED(50)

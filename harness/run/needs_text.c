@@ -37,6 +37,7 @@ const struct need_text need_texts[] = {
     {NEEDS_EXPECTATIONS, "--expect", "needs --expect"},
     {NEEDS_THOROUGH, "--thorough", "needs --thorough"},
     {NEEDS_X86_OR_THOROUGH, "x86-or-thorough", "needs --thorough, except on x86"},
+    {NEEDS_STRESS_RUN, "--stress", "needs --stress, soon after the boot"},
     {NEEDS_KVM, "--kvm", "needs --kvm, or a guest such as kvm-linux6.12"},
     {NEEDS_KERNEL, "root", "needs root, or kernel.perf_event_paranoid at 1 or less"},
     {NEEDS_SYSTEM_WIDE, "system-wide",

@@ -219,6 +219,7 @@ struct error *session_run(const struct session *session)
     if (context.offers & (NEEDS_X86 | NEEDS_THOROUGH))
         context.offers |= NEEDS_X86_OR_THOROUGH;
     backend.stress = context.offers & NEEDS_STRESS;
+    context.offers |= backend.stress ? NEEDS_STRESS_RUN : 0;
     context.backend =
         session->wrap_backend ? session->wrap_backend(session->wrap_context, &backend) : &backend;
     context.virtual_machine = host->hypervisor != NULL;

@@ -57,6 +57,6 @@ RULES(run_first_records, record_wrong, RULE("newcomers", each_newcomer_gets_reco
 const struct check perf_first_records = {
     .name = "perf.first-records",
     .claim = "each of the first events to ask for mappings, names and switches gets them",
-    .needs = NEEDS_PERF | NEEDS_STRESS | NEEDS_X86_OR_THOROUGH,
+    .needs = NEEDS_PERF | NEEDS_STRESS_RUN | NEEDS_X86_OR_THOROUGH,
     .run = run_first_records,
 };

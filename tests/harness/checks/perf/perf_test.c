@@ -105,7 +105,7 @@ static void *share_everything(int fd, size_t length, int protection, int flags, 
     return real.map(fd, length, protection, MAP_SHARED, offset);
 }
 
-#define GUEST_ONLY (NEEDS_PMU | NEEDS_STRESS)
+#define GUEST_ONLY (NEEDS_PMU | NEEDS_STRESS | NEEDS_STRESS_RUN)
 #define DROP(request) .calls.ioctl = drop_request, .dropped = PERF_EVENT_IOC_##request
 
 static const struct defect {
@@ -181,7 +181,7 @@ static struct check_context perf_context(void)
         /* The defect for perf.hotplug opens every event on CPU 0. */
         assert_true(pin_to_cpu(0));
         context_use_pmu(&context, &host->cores[0].pmu);
-        context.offers |= NEEDS_STRESS;
+        context.offers |= NEEDS_STRESS | NEEDS_STRESS_RUN;
     }
     return context;
 }
