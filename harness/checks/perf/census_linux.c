@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -14,9 +13,8 @@
 #define SLAB_FOLDER "/sys/kernel/slab"
 /* Those that perf_event allocates from, or holds references into. Others free lazily. */
 #define CACHES                                                                                     \
-    "{perf_event,task_struct,pid,pid_namespace,filp,fasync_cache,uid_cache,x86_lbr,kmalloc-[0-9]*" \
-    ","                                                                                            \
-    "kmalloc-rnd-*}"
+    "{perf_event,task_struct,pid,pid_namespace,filp,fasync_cache,uid_cache,x86_lbr,"               \
+    "kmalloc-[0-9]*,kmalloc-rnd-*}"
 
 #define DROP_ALL_CACHES 3
 /* RCU's grace period takes a few ticks, and an object's release may wait for several in turn. */
@@ -90,16 +88,11 @@ static void settle(struct trial *trial)
     sleep_ns(TICKS_TO_SETTLE * tick_ns());
 }
 
-static void release_paths(void *paths)
-{
-    globfree(paths);
-}
-
 struct census *take_census(struct trial *trial)
 {
-    glob_t *caches = trial_own(trial, sizeof(*caches), release_paths);
+    const glob_t *caches = find_paths(trial, SLAB_FOLDER "/" CACHES);
 
-    if (glob(SLAB_FOLDER "/" CACHES, GLOB_BRACE, NULL, caches) != 0)
+    if (!caches->gl_pathc)
         trial_skip(trial, "the kernel has no " SLAB_FOLDER);
 
     size_t count = caches->gl_pathc + 1;

@@ -142,7 +142,7 @@ static void siblings_keep_their_own_counts(struct trial *trial)
     expect_between(trial, reports, 4, 6, "records of two events that exec took from three tasks");
 }
 
-/* A sample and the user page add what exited children have counted, as read does. */
+/* The user page adds what exited children have counted, as read does. */
 static void exited_children_add_their_times(struct trial *trial)
 {
     struct task *parent = start_task(trial, NULL);
@@ -181,12 +181,10 @@ static void last_stretch_is_timed(struct trial *trial)
     struct perf_event *event = open_on(trial, trial->kind.attr, on_task(task->id));
     struct perf_event *clock = open_member(event, software_attr(PERF_COUNT_SW_TASK_CLOCK));
     struct stopwatch watch = start_stopwatch(trial);
-    siginfo_t status;
 
     enable(event);
     watch.inside = 2 * SLICE_NS;
-    begin_job(task, burn_and_exit, NULL);
-    waitid(P_PID, task->id, &status, WEXITED | WNOWAIT);
+    make_zombie(task, burn_and_exit);
     spend_outside(&watch, NULL);
     read_and_expect_times(&watch, event, "of a task that has exited");
     expect_time(&watch, read_count(clock), "task-clock", "of a task that has exited");
@@ -232,11 +230,6 @@ static void failed_fork_leaves_no_child(struct trial *trial)
     expect_equal(trial, leader->ring.page->data_head, 0, "data_head, after a failed fork");
 }
 
-static void ignore_signal(int number)
-{
-    (void)number;
-}
-
 /* Returns the signal that ended a child whose handlers were cleared. */
 static int fork_without_handlers(void *argument)
 {
@@ -247,7 +240,7 @@ static int fork_without_handlers(void *argument)
 
     attr.sigtrap = attr.remove_on_exec = attr.inherit = true;
     attr.disabled = false;
-    sigaction(SIGTRAP, &(struct sigaction){.sa_handler = ignore_signal}, NULL);
+    survive_traps();
     perf_calls.open(&attr, 0, -1, -1, 0);
 
     long child = syscall(SYS_clone3, &arguments, sizeof(arguments));

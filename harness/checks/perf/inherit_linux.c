@@ -1,6 +1,4 @@
 /* What fork, exit and exec do to events. */
-#include <sys/wait.h>
-
 #include "harness/checks/perf/records.h"
 #include "harness/checks/perf/tasks.h"
 
@@ -185,10 +183,8 @@ static void inherit_thread_leaves_out_processes(struct trial *trial)
 static void exited_task_is_refused(struct trial *trial)
 {
     struct task *task = start_task(trial, NULL);
-    siginfo_t status;
 
-    begin_job(task, NULL, NULL);
-    waitid(P_PID, task->id, &status, WEXITED | WNOWAIT);
+    make_zombie(task, NULL);
     expect_open(trial, trial->kind.attr, on_task(task->id), NULL, ESRCH, "an event on a zombie");
 }
 

@@ -1,9 +1,7 @@
 /* Each way in which an event can begin and end must give back all the kernel's memory. */
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "harness/checks/perf/census.h"
@@ -134,10 +132,8 @@ static void reach_too_far(struct trial *trial)
     struct task *zombie = start_task(trial, NULL);
     struct perf_event *orphan = open_on(trial, trial->kind.attr, on_task(zombie->id));
     struct perf_event *event = open_mapped(trial, trial->kind.attr, on_task(0));
-    siginfo_t status;
 
-    begin_job(zombie, NULL, NULL);
-    waitid(P_PID, zombie->id, &status, WEXITED | WNOWAIT);
+    make_zombie(zombie, NULL);
     try_open(trial, trial->kind.attr, on_task(zombie->id), NULL);
     try_open(trial, trial->kind.attr, on_task(0), orphan);
     perf_calls.map(event->fd, 3 * getpagesize(), PROT_READ, MAP_SHARED, 0);
@@ -160,11 +156,6 @@ static void read_uneven_group(struct trial *trial)
     perf_calls.read(open_member(leader, attr)->fd, words, sizeof(words));
 }
 
-static void ignore_trap(int number)
-{
-    (void)number;
-}
-
 /* A pending signal holds its event, and a physical address its page. */
 static int trap_and_exit(void *argument)
 {
@@ -172,7 +163,7 @@ static int trap_and_exit(void *argument)
     struct perf_event_attr attr = sampling_attr(trial, PERF_SAMPLE_PHYS_ADDR);
     struct perf_event_attr faults = software_attr(PERF_COUNT_SW_PAGE_FAULTS_MIN);
 
-    sigaction(SIGTRAP, &(struct sigaction){.sa_handler = ignore_trap}, NULL);
+    survive_traps();
     attr.sigtrap = attr.remove_on_exec = true;
     attr.disabled = faults.disabled = false;
     faults.sample_period = 1;

@@ -135,12 +135,6 @@ static void events_open_together(struct trial *trial)
         expect_open(trial, software_attr(config), on_task(0), NULL, 0, "a software event");
 }
 
-static void expect_file_only_if(struct trial *trial, const char *name, bool has_feature)
-{
-    expect(trial, has_feature || !core_pmu_has(trial, name),
-           "sysfs has %s, for a feature that this CPU lacks", name);
-}
-
 static void nothing_more_is_offered(struct trial *trial)
 {
     bool has_tsx = cpu_leaf(7).ebx & (HAS_HLE | HAS_RTM), has_leaf_23 = cpu_leaf(0x23).eax;

@@ -202,8 +202,9 @@ static void bad_targets_are_refused(struct trial *trial)
     expect_open(trial, attr, on_cpu(-1), NULL, ANY_ERROR, "no task and no CPU");
     expect_open(trial, attr, on_task_and_cpu(0, -2), NULL, EINVAL, "CPU -2");
     expect_open(trial, attr, on_task_and_cpu(0, 1 << 20), NULL, EINVAL, "a CPU that is absent");
-    if (first_impossible_cpu(trial))
-        expect_open(trial, attr, on_task_and_cpu(0, first_impossible_cpu(trial)), NULL, EINVAL,
+    int impossible = first_impossible_cpu(trial);
+    if (impossible)
+        expect_open(trial, attr, on_task_and_cpu(0, impossible), NULL, EINVAL,
                     "the CPU after the last possible");
     expect_open(trial, attr, on_task(INT_MAX), NULL, ESRCH, "a task that is absent");
     expect_open(trial, attr, (struct target){0, -1, 1UL << 30}, NULL, EINVAL, "an unknown flag");

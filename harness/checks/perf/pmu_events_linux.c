@@ -87,20 +87,18 @@ static void generic_event_can_name_its_pmu(struct trial *trial)
 
 static void sysfs_describes_the_events(struct trial *trial)
 {
-    static const char *const names[] = {"cpu-cycles",   "instructions",        "cache-references",
-                                        "cache-misses", "branch-instructions", "branch-misses"};
-
     expect_equal(trial, read_setting(trial, core_pmu_path(trial, "type")), trial->kind.attr.type,
                  "the PMU's type in sysfs");
     expect_equal(trial, attr_from_terms(trial, "event=0xc0,umask=0x21,edge,inv,cmask=0x83").config,
                  0x838421c0, "an event with every modifier, encoded by the formats in sysfs");
-    for (uint64_t config = 0; config < ARRAY_SIZE(names); config++) {
+    for (uint64_t config = 0; config <= PERF_COUNT_HW_BRANCH_MISSES; config++) {
         const char *terms =
-            file_text(trial, "%s/%s", core_pmu_path(trial, "events"), names[config]);
+            file_text(trial, "%s/%s", core_pmu_path(trial, "events"), generic_event_names[config]);
         struct perf_event_attr attr = generic_attr(trial, PERF_TYPE_HARDWARE, config);
 
         expect_equal(trial, terms != NULL, kernel_accepts(trial, attr),
-                     "whether sysfs lists %s, beside whether it opens", names[config]);
+                     "whether sysfs lists %s, beside whether it opens",
+                     generic_event_names[config]);
         if (!terms)
             continue;
 
@@ -112,7 +110,7 @@ static void sysfs_describes_the_events(struct trial *trial)
         int64_t count =
             count_workload(generic, config / 2 == 1 ? &chase_workload : &mispredict_workload);
         expect_usually(trial, read_count(listed), count - count / 8 - 50, count + count / 8 + 50,
-                       "'%s', beside the generic event %s", terms, names[config]);
+                       "'%s', beside the generic event %s", terms, generic_event_names[config]);
         close_event(listed);
         close_event(generic);
     }

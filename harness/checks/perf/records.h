@@ -49,6 +49,9 @@ void parse_record(const struct perf_event *event, const struct perf_event_header
 /* False if the ring is empty. Throttling that the rule does not expect voids the trial. */
 bool next_record(struct perf_event *event, struct record *record);
 
+/* The same, but lost records void the trial too. */
+bool next_unless_lost(struct perf_event *event, struct record *record);
+
 /* The same, passing over other types. Lost records void the trial, unless they are what is sought.
  */
 bool next_of_type(struct perf_event *event, uint32_t type, struct record *record);

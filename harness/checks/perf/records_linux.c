@@ -139,13 +139,20 @@ bool next_record(struct perf_event *event, struct record *record)
     return true;
 }
 
+bool next_unless_lost(struct perf_event *event, struct record *record)
+{
+    bool found = next_record(event, record);
+
+    if (found && record->type == PERF_RECORD_LOST)
+        trial_void(event->trial, "the ring had no room for some records");
+    return found;
+}
+
 bool next_of_type(struct perf_event *event, uint32_t type, struct record *record)
 {
-    while (next_record(event, record)) {
+    while ((type == PERF_RECORD_LOST ? next_record : next_unless_lost)(event, record)) {
         if (record->type == type)
             return true;
-        if (record->type == PERF_RECORD_LOST)
-            trial_void(event->trial, "the ring had no room for some records");
     }
     return false;
 }

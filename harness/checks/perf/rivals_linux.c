@@ -28,10 +28,11 @@ static int64_t await_turns(struct perf_event **rivals, size_t count)
 /* The kernel keeps a task's groups for any CPU apart from those for one, and merges them by age. */
 static void oldest_group_runs_first(struct trial *trial)
 {
+    int counters = counters_or_skip(trial);
+
     for (int order = 0; order < 4; order++) {
         struct task *task = start_task(trial, NULL);
         struct perf_event *groups[3];
-        int counters = counters_or_skip(trial);
 
         /* Either of the later two fits beside the first, and not both. */
         for (int i = 0; i < 3; i++) {

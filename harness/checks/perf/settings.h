@@ -1,6 +1,8 @@
 /* The kernel's settings and descriptions, in /proc and /sys. */
 #pragma once
 
+#include <glob.h>
+
 #include "harness/checks/perf/trial.h"
 
 #define SYSCTL(name) "/proc/sys/kernel/perf_" name
@@ -22,6 +24,12 @@ void change_setting(struct trial *trial, const char *path, int value);
 const char *core_pmu_path(struct trial *trial, const char *name);
 
 bool core_pmu_has(struct trial *trial, const char *name);
+
+/* This CPU's PMU must not have that file without the feature. */
+void expect_file_only_if(struct trial *trial, const char *name, bool has_feature);
+
+/* The paths that match, which may be none. They last as long as the trial. */
+const glob_t *find_paths(struct trial *trial, const char *pattern);
 
 /* A path or name that lasts as long as the trial. */
 const char *trial_text(struct trial *trial, const char *format, ...) PRINTF_LIKE(2);

@@ -104,6 +104,25 @@ bool core_pmu_has(struct trial *trial, const char *name)
     return access(core_pmu_path(trial, name), F_OK) == 0;
 }
 
+static void release_paths(void *paths)
+{
+    globfree(paths);
+}
+
+const glob_t *find_paths(struct trial *trial, const char *pattern)
+{
+    glob_t *paths = trial_own(trial, sizeof(*paths), release_paths);
+
+    glob(pattern, GLOB_BRACE, NULL, paths);
+    return paths;
+}
+
+void expect_file_only_if(struct trial *trial, const char *name, bool has_feature)
+{
+    expect(trial, has_feature || !core_pmu_has(trial, name),
+           "sysfs has %s, for a feature that this CPU lacks", name);
+}
+
 const char *mount_point(struct trial *trial, const char *type)
 {
     FILE *mounts = setmntent("/proc/self/mounts", "re");

@@ -372,9 +372,7 @@ static unsigned tracked_in(struct perf_event *event, pid_t task)
     struct record record;
     unsigned seen = 0;
 
-    while (next_record(event, &record)) {
-        if (record.type == PERF_RECORD_LOST)
-            trial_void(event->trial, "the ring had no room for some records");
+    while (next_unless_lost(event, &record)) {
         if (event->attr.sample_id_all && record.thread != (uint32_t)task)
             continue;
         if (record.type == PERF_RECORD_MMAP)

@@ -1,6 +1,5 @@
 /* Tools find PMUs, events and limits in sysfs. Other checks only skip where a file is missing. */
 #include <ctype.h>
-#include <glob.h>
 #include <unistd.h>
 
 #include "harness/checks/perf/event.h"
@@ -17,19 +16,6 @@ static void require_sysfs(struct trial *trial)
     if (access(PMU_FOLDER "/software", F_OK) < 0 &&
         (access("/sys/bus", F_OK) < 0 || !machine_is_ours()))
         trial_skip(trial, "sysfs is not mounted, or hides the PMUs");
-}
-
-static void release_paths(void *paths)
-{
-    globfree(paths);
-}
-
-static const glob_t *find_paths(struct trial *trial, const char *pattern)
-{
-    glob_t *paths = trial_own(trial, sizeof(*paths), release_paths);
-
-    glob(pattern, 0, NULL, paths);
-    return paths;
 }
 
 static int read_number(struct trial *trial, const char *folder, const char *name)
@@ -78,12 +64,8 @@ static void core_pmu_is_described(struct trial *trial)
     expect_between(trial, read_number(trial, pmu, "caps/max_precise"), 0, 3, "caps/max_precise");
     for (const char *next = name; next && *next; next++)
         expect(trial, isgraph(*next) && *next != '(', "caps/pmu_name is '%s'", name);
-    expect(trial,
-           cpu_leaf(7).edx & HAS_TSX_FORCE_ABORT || !core_pmu_has(trial, "allow_tsx_force_abort"),
-           "sysfs has allow_tsx_force_abort, for a feature that this CPU lacks");
-    expect(trial,
-           cpu_leaf(0x1c).ecx & LOGGING_COUNTERS || !core_pmu_has(trial, "caps/branch_counter_nr"),
-           "sysfs has caps/branch_counter_nr, for a feature that this CPU lacks");
+    expect_file_only_if(trial, "allow_tsx_force_abort", cpu_leaf(7).edx & HAS_TSX_FORCE_ABORT);
+    expect_file_only_if(trial, "caps/branch_counter_nr", cpu_leaf(0x1c).ecx & LOGGING_COUNTERS);
     expect(trial,
            trial->context->pmu->features & PMU_BRANCH_RECORDS ||
                !core_pmu_has(trial, "caps/branches") ||
@@ -93,28 +75,16 @@ static void core_pmu_is_described(struct trial *trial)
 
 static void generic_events_are_listed(struct trial *trial)
 {
-    static const char *const names[] = {
-        [PERF_COUNT_HW_CPU_CYCLES] = "cpu-cycles",
-        [PERF_COUNT_HW_INSTRUCTIONS] = "instructions",
-        [PERF_COUNT_HW_CACHE_REFERENCES] = "cache-references",
-        [PERF_COUNT_HW_CACHE_MISSES] = "cache-misses",
-        [PERF_COUNT_HW_BRANCH_INSTRUCTIONS] = "branch-instructions",
-        [PERF_COUNT_HW_BRANCH_MISSES] = "branch-misses",
-        [PERF_COUNT_HW_BUS_CYCLES] = "bus-cycles",
-        [PERF_COUNT_HW_STALLED_CYCLES_FRONTEND] = "stalled-cycles-frontend",
-        [PERF_COUNT_HW_STALLED_CYCLES_BACKEND] = "stalled-cycles-backend",
-        [PERF_COUNT_HW_REF_CPU_CYCLES] = "ref-cycles",
-    };
-
     require_sysfs(trial);
-    for (uint64_t config = 0; config < ARRAY_SIZE(names); config++) {
-        bool listed = core_pmu_has(trial, trial_text(trial, "events/%s", names[config]));
+    for (uint64_t config = 0; config < ARRAY_SIZE(generic_event_names); config++) {
+        bool listed =
+            core_pmu_has(trial, trial_text(trial, "events/%s", generic_event_names[config]));
         bool opens = kernel_accepts(trial, generic_attr(trial, PERF_TYPE_HARDWARE, config));
 
         /* A hypervisor may withhold the only counter of an event that the kernel lists. */
         expect(trial, listed == opens || (listed && !kernel_owns_pmu()),
                listed ? "sysfs lists %s, which does not open" : "sysfs lacks %s, which opens",
-               names[config]);
+               generic_event_names[config]);
     }
 }
 

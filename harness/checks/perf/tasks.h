@@ -48,6 +48,9 @@ struct perf_event *task_open(struct task *task, struct perf_event_attr attr);
 /* Returns when its events have been told of its exit. */
 void end_task(struct task *task);
 
+/* The same for a process, which keeps its id. `last_job` must exit, or be NULL. */
+void make_zombie(struct task *task, void (*last_job)(struct task *task));
+
 /* A file with the program of program.h, set to cause that many of each kind; each at least 1. */
 int make_program(struct trial *trial, int64_t instructions, int64_t faults, int64_t writes);
 
@@ -66,6 +69,9 @@ void task_resume(struct task *task);
 
 /* A job. Its result is EFAULT if a fork has failed after it had copied the task's events. */
 void fail_to_fork(struct task *task);
+
+/* Gives SIGTRAP a handler that does nothing. Older kernels kill a task that ignores it. */
+void survive_traps(void);
 
 /* Runs `body` in a forked process, and returns its exit status or the negated signal. */
 int run_forked(struct trial *trial, int (*body)(void *argument), void *argument);

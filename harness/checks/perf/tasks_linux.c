@@ -81,6 +81,14 @@ void end_task(struct task *task)
     reap(task);
 }
 
+void make_zombie(struct task *task, void (*last_job)(struct task *task))
+{
+    siginfo_t status;
+
+    begin_job(task, last_job, NULL);
+    waitid(P_PID, task->id, &status, WEXITED | WNOWAIT);
+}
+
 static void release_task(void *memory)
 {
     struct task *task = memory;
@@ -226,27 +234,21 @@ int program_for_work(struct trial *trial, int64_t units)
                         kind == BREAKPOINT_KIND ? events : 1);
 }
 
+struct exec_job {
+    int program;
+    int64_t burn_ns; /* before the exec */
+};
+
 /* Ends the task either way, by no function that a sanitizer would watch. */
 static void do_exec(struct task *task)
 {
     static const char *const arguments[] = {"program", NULL};
+    const struct exec_job *job = task->argument;
 
-    syscall(SYS_execveat, *(int *)task->argument, "", arguments, arguments + 1, AT_EMPTY_PATH);
+    if (job->burn_ns)
+        burn(job->burn_ns);
+    syscall(SYS_execveat, job->program, "", arguments, arguments + 1, AT_EMPTY_PATH);
     syscall(SYS_exit, errno);
-}
-
-struct late_exec {
-    int program; /* first, for do_exec */
-    int64_t ns;
-};
-
-static void do_late_exec(struct task *task)
-{
-    int64_t ns = ((struct late_exec *)task->argument)->ns;
-
-    if (ns)
-        burn(ns);
-    do_exec(task);
 }
 
 void task_exec(struct task *task, int program)
@@ -256,9 +258,9 @@ void task_exec(struct task *task, int program)
 
 void task_burn_and_exec(struct task *task, int64_t ns, int program)
 {
-    struct late_exec job = {program, ns};
+    struct exec_job job = {program, ns};
 
-    begin_job(task, do_late_exec, &job);
+    begin_job(task, do_exec, &job);
 
     int status = reap(task);
     if (WIFEXITED(status) && status)
@@ -276,9 +278,10 @@ static void do_traced_exec(struct task *task)
 
 void task_exec_and_stop(struct task *task, int program)
 {
+    struct exec_job job = {.program = program};
     int status = 0;
 
-    begin_job(task, do_traced_exec, &program);
+    begin_job(task, do_traced_exec, &job);
     TEMP_FAILURE_RETRY(waitpid(task->id, &status, 0));
     if (WIFSTOPPED(status))
         return;
@@ -302,6 +305,16 @@ void fail_to_fork(struct task *task)
     task->result = child < 0 ? errno : 0;
     if (child > 0)
         TEMP_FAILURE_RETRY(waitpid((pid_t)child, NULL, 0));
+}
+
+static void ignore_signal(int number)
+{
+    (void)number;
+}
+
+void survive_traps(void)
+{
+    sigaction(SIGTRAP, &(struct sigaction){.sa_handler = ignore_signal}, NULL);
 }
 
 static int await_body(struct trial *trial, pid_t child, int (*body)(void *argument), void *argument)

@@ -4,6 +4,19 @@
 
 #include "harness/checks/perf/settings.h"
 
+const char *const generic_event_names[PERF_COUNT_HW_REF_CPU_CYCLES + 1] = {
+    [PERF_COUNT_HW_CPU_CYCLES] = "cpu-cycles",
+    [PERF_COUNT_HW_INSTRUCTIONS] = "instructions",
+    [PERF_COUNT_HW_CACHE_REFERENCES] = "cache-references",
+    [PERF_COUNT_HW_CACHE_MISSES] = "cache-misses",
+    [PERF_COUNT_HW_BRANCH_INSTRUCTIONS] = "branch-instructions",
+    [PERF_COUNT_HW_BRANCH_MISSES] = "branch-misses",
+    [PERF_COUNT_HW_BUS_CYCLES] = "bus-cycles",
+    [PERF_COUNT_HW_STALLED_CYCLES_FRONTEND] = "stalled-cycles-frontend",
+    [PERF_COUNT_HW_STALLED_CYCLES_BACKEND] = "stalled-cycles-backend",
+    [PERF_COUNT_HW_REF_CPU_CYCLES] = "ref-cycles",
+};
+
 static __u64 *find_field(struct perf_event_attr *attr, const char *format)
 {
     if (strncmp(format, "config:", 7) == 0)

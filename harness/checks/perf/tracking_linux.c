@@ -25,10 +25,8 @@ static int64_t count_all_records(struct perf_event *event)
     struct record record;
     int64_t count = 0;
 
-    for (; next_record(event, &record); count++) {
-        if (record.type == PERF_RECORD_LOST)
-            trial_void(event->trial, "the ring had no room for some records");
-    }
+    while (next_unless_lost(event, &record))
+        count++;
     return count;
 }
 
@@ -84,11 +82,9 @@ static void expect_one_life(struct trial *trial, struct target target)
     uint32_t id = task->id;
     end_task(task);
     disable(event);
-    while (next_record(event, &record)) {
+    while (next_unless_lost(event, &record)) {
         const struct task_body *body = record.body;
 
-        if (record.type == PERF_RECORD_LOST)
-            trial_void(trial, "the ring had no room for some records");
         forks += record.type == PERF_RECORD_FORK && body->thread == id;
         exits += record.type == PERF_RECORD_EXIT && body->thread == id;
     }

@@ -39,7 +39,7 @@ static void run_counted(const struct probe *probe, struct topdown *stretch)
     stretch->iterations += TOPDOWN_ITERATIONS;
 }
 
-static struct topdown_bound judge_stretch(const struct probe *probe, struct topdown *stretch)
+static void read_stretch(const struct probe *probe, struct topdown *stretch)
 {
     uint64_t metrics = 0;
 
@@ -47,6 +47,11 @@ static struct topdown_bound judge_stretch(const struct probe *probe, struct topd
     stretch->slots = (int64_t)probe_read(probe);
     for (size_t byte = 0; byte < ARRAY_SIZE(stretch->parts); byte++)
         stretch->parts[byte] = stretch->slots * (uint8_t)(metrics >> 8 * byte) / WHOLE;
+}
+
+static struct topdown_bound judge_stretch(const struct probe *probe, struct topdown *stretch)
+{
+    read_stretch(probe, stretch);
     return topdown_broken_bound(stretch);
 }
 
@@ -108,7 +113,7 @@ static struct topdown_bound try_events(const struct probe *probe)
         load(probe, 0, 0);
         registers_configure(probe->registers, counter, &event, COUNT_USER);
         run_counted(probe, &stretch);
-        judge_stretch(probe, &stretch);
+        read_stretch(probe, &stretch);
 
         int64_t due = twins[i].part < 0 ? stretch.slots : stretch.parts[twins[i].part];
         int64_t error = stretch.slots / (probe->machine == MACHINE_EMULATOR ? 100 : 8);
@@ -186,10 +191,10 @@ static struct topdown_bound try_causes(const struct probe *probe)
         probe->platform->run_in_user_mode(loop->run, 200, loop_memory);
         write_register(probe->registers, GLOBAL_CTRL, 0);
 
-        int64_t slots = (int64_t)probe_read(probe);
-        int64_t part =
-            slots * (uint8_t)(read_register(probe->registers, PERF_METRICS) >> 8 * causes[i].byte) /
-            WHOLE;
+        struct topdown stretch = {0};
+        read_stretch(probe, &stretch);
+
+        int64_t slots = stretch.slots, part = stretch.parts[causes[i].byte];
         if (part < slots / 50)
             return (struct topdown_bound){causes[i].what, part, slots / 50, slots};
     }
