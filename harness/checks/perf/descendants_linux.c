@@ -230,7 +230,10 @@ static void failed_fork_leaves_no_child(struct trial *trial)
     expect_equal(trial, leader->ring.page->data_head, 0, "data_head, after a failed fork");
 }
 
-/* Returns the signal that ended a child whose handlers were cleared. */
+/* No signal has this number. */
+#define NO_CHILD 255
+
+/* Returns the signal that ended a child whose handlers were cleared, or NO_CHILD. */
 static int fork_without_handlers(void *argument)
 {
     struct trial *trial = argument;
@@ -241,15 +244,17 @@ static int fork_without_handlers(void *argument)
     attr.sigtrap = attr.remove_on_exec = attr.inherit = true;
     attr.disabled = false;
     survive_traps();
-    perf_calls.open(&attr, 0, -1, -1, 0);
+    if (perf_calls.open(&attr, 0, -1, -1, 0) < 0)
+        return NO_CHILD;
 
     long child = syscall(SYS_clone3, &arguments, sizeof(arguments));
     if (child == 0) {
         work(trial, 2);
         syscall(SYS_exit, 0);
     }
-    if (child > 0)
-        TEMP_FAILURE_RETRY(waitpid((pid_t)child, &status, 0));
+    if (child < 0)
+        return NO_CHILD;
+    TEMP_FAILURE_RETRY(waitpid((pid_t)child, &status, 0));
     return WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 }
 
@@ -259,8 +264,11 @@ static void trap_is_not_inherited_without_handler(struct trial *trial)
 
     attr.sigtrap = attr.remove_on_exec = true;
     require_feature(trial, attr, "sigtrap", SINCE_LINUX(5, 13));
-    expect_equal(trial, run_forked(trial, fork_without_handlers, trial), 0,
-                 "the signal that ended a child of CLONE_CLEAR_SIGHAND");
+
+    int ended_by = run_forked(trial, fork_without_handlers, trial);
+    if (ended_by == NO_CHILD)
+        trial_skip(trial, "clone3, or an inherited event with sigtrap, is refused here");
+    expect_equal(trial, ended_by, 0, "the signal that ended a child of CLONE_CLEAR_SIGHAND");
 }
 
 static int fork_and_wait(void *argument)

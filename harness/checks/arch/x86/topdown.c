@@ -140,16 +140,19 @@ static struct topdown_bound try_stopping(const struct probe *probe)
     return judge_stretch(probe, &stretch);
 }
 
-/* Each cycle has the same whole number of slots, unless a sibling thread takes some. */
+static bool find_cycles(const struct probe *probe, struct quantity_event *cycles)
+{
+    return pmu_quantity_event_on(&probe->registers->pmu, QUANTITY_CYCLES, 0, cycles);
+}
+
+/* Each cycle has the same whole number of slots. */
 static struct topdown_bound try_width(const struct probe *probe)
 {
     const struct workload *const runs[] = {&loop_workload, &mispredict_workload, &memory_workload};
     struct quantity_event cycles;
     int64_t width = 0;
 
-    if (probe->machine != MACHINE_EMULATOR ||
-        !pmu_quantity_event_on(&probe->registers->pmu, QUANTITY_CYCLES, 0, &cycles))
-        return (struct topdown_bound){0};
+    find_cycles(probe, &cycles);
     for (size_t i = 0; i < ARRAY_SIZE(runs); i++) {
         load(probe, 0, 0);
         registers_configure(probe->registers, 0, &cycles.event, COUNT_USER);
@@ -168,10 +171,7 @@ static struct topdown_bound try_width(const struct probe *probe)
     return (struct topdown_bound){0};
 }
 
-/*
- * A string instruction is a heavy operation, and a miss is bound by memory. This second level came
- * with Golden Cove, as did the architectural branch records.
- */
+/* A string instruction is a heavy operation, and a miss is bound by memory. */
 static struct topdown_bound try_causes(const struct probe *probe)
 {
     static const struct {
@@ -180,8 +180,7 @@ static struct topdown_bound try_causes(const struct probe *probe)
     } causes[] = {{"rep-stos", "heavy operations, in a string instruction", 4},
                   {"flush", "memory bound, in loads that miss every cache", 7}};
 
-    for (size_t i = 0;
-         i < ARRAY_SIZE(causes) && probe->registers->pmu.features & PMU_BRANCH_RECORDS; i++) {
+    for (size_t i = 0; i < ARRAY_SIZE(causes); i++) {
         const struct known_loop *loop =
             find_loop(causes[i].loop, probe->platform, &probe->registers->pmu);
 
@@ -224,12 +223,27 @@ static void judge_metrics(const struct probe *probe)
 {
     if (probe->counter != SLOTS_COUNTER)
         return;
-    if (!has_metrics(probe))
+    if (!has_metrics(probe)) {
         report_skip(probe->context, NULL, "this PMU counts slots, and has no PERF_METRICS");
-    else if (judge(probe, "parts", try_parts) && judge(probe, "restored", try_restoring) &&
-             judge(probe, "stopped", try_stopping) && judge(probe, "width", try_width) &&
-             judge(probe, "causes", try_causes))
-        judge(probe, "events", try_events);
+        return;
+    }
+    if (!judge(probe, "parts", try_parts) || !judge(probe, "restored", try_restoring) ||
+        !judge(probe, "stopped", try_stopping))
+        return;
+
+    if (probe->machine != MACHINE_EMULATOR)
+        report_skip(probe->context, "width", "a sibling thread may take some of the slots");
+    else if (!find_cycles(probe, &(struct quantity_event){0}))
+        report_skip(probe->context, "width", "no general counter counts cycles");
+    else if (!judge(probe, "width", try_width))
+        return;
+
+    /* The second level came with Golden Cove, as did the architectural branch records. */
+    if (!(probe->registers->pmu.features & PMU_BRANCH_RECORDS))
+        report_skip(probe->context, "causes", "this PMU shows no sign of a second level");
+    else if (!judge(probe, "causes", try_causes))
+        return;
+    judge(probe, "events", try_events);
 }
 
 static void run_topdown(struct check_context *context)
