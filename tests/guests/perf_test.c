@@ -33,6 +33,7 @@ TEST(thorough_runs_find_the_known_defects_of_linux)
     assert_contains(failures, "perf.inherit-stat exit");
     assert_contains(failures, "perf.rdpmc-reset running");
     assert_contains(failures, "branch.kernel-addresses user");
+    assert_contains(failures, "perf.cgroup-crowding times");
     assert_contains(failures, "perf.cgroup-crowding last-event");
     assert_lacks(failures, "perf.breakpoint-refresh");
 }
