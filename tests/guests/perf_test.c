@@ -10,6 +10,7 @@ TEST(checks_that_need_a_guest_find_their_defects)
 
     assert_exit(outcome, 0);
     assert_contains(outcome.out, "OK ] every_check_finds_its_defect");
+    assert_contains(outcome.out, "OK ] in_a_guest_the_census_counts_the_smallest_objects");
 }
 
 /* Each failure's check and subject, one on a line. */

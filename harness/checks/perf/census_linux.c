@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/memory.h"
 #include "harness/checks/perf/event.h"
 #include "harness/checks/perf/settings.h"
 
@@ -21,32 +20,55 @@
 #define TICKS_TO_SETTLE 12
 #define MAX_WAITS 4
 
-static int open_slab_file(const char *cache, const char *name, int flags)
+/*
+ * The number after `label` at the start of a line. The free objects that each CPU keeps count as
+ * used. Shrinking the cache takes them back, until its next allocation; so the first read only has
+ * the kernel make its buffer.
+ */
+static int64_t read_when_shrunk(struct trial *trial, const char *cache, const char *path,
+                                const char *label)
 {
-    AUTO_FREE char *path = xasprintf(SLAB_FOLDER "/%s/%s", cache, name);
+    char line[256];
 
-    return open(path, flags | O_CLOEXEC);
+    snprintf(line, sizeof(line), SLAB_FOLDER "/%s/shrink", cache);
+
+    int shrink = open(line, O_WRONLY | O_CLOEXEC);
+    FILE *counts = fopen(path, "re");
+    bool shrunk = counts && shrink >= 0 && read(fileno(counts), line, 1) == 1 &&
+                  lseek(fileno(counts), 0, SEEK_SET) == 0 && write(shrink, "1", 1) == 1;
+    bool found = false;
+
+    while (shrunk && !found && fgets(line, sizeof(line), counts))
+        found = strncmp(line, label, strlen(label)) == 0;
+    if (counts)
+        fclose(counts);
+    if (shrink >= 0)
+        close(shrink);
+    if (!found)
+        trial_skip(trial, "%s does not count the objects of %s", path, cache);
+    return strtoll(line + strlen(label), NULL, 10);
+}
+
+static int64_t read_slab_file(struct trial *trial, const char *cache, const char *name)
+{
+    char path[256];
+
+    snprintf(path, sizeof(path), SLAB_FOLDER "/%s/%s", cache, name);
+    return read_when_shrunk(trial, cache, path, "");
 }
 
 /*
- * The free objects that each CPU keeps count as used. Shrinking the cache takes them back, until
- * its next allocation; so the first read only has the kernel make its buffer.
+ * Each read in sysfs allocates from one small kmalloc cache, whose count is then up to several
+ * slabs too high. /proc/slabinfo does not, but is slow, and lists merged caches under one name.
  */
 static int64_t count_objects(struct trial *trial, const char *cache)
 {
-    int objects = open_slab_file(cache, "objects", O_RDONLY);
-    int shrink = open_slab_file(cache, "shrink", O_WRONLY);
-    char text[32] = "";
-    bool counted = objects >= 0 && shrink >= 0 && read(objects, text, sizeof(text) - 1) > 0 &&
-                   write(shrink, "1", 1) == 1 && pread(objects, text, sizeof(text) - 1, 0) > 0;
+    char label[64];
 
-    if (objects >= 0)
-        close(objects);
-    if (shrink >= 0)
-        close(shrink);
-    if (!counted)
-        trial_skip(trial, SLAB_FOLDER " does not count the objects of %s", cache);
-    return strtoll(text, NULL, 10);
+    if (fnmatch("kmalloc-*", cache, 0) != 0 || read_slab_file(trial, cache, "cpu_slabs") == 0)
+        return read_slab_file(trial, cache, "objects");
+    snprintf(label, sizeof(label), "%s ", cache);
+    return read_when_shrunk(trial, cache, "/proc/slabinfo", label);
 }
 
 /* Unlike the number of free pages, allocations less frees do not depend on each CPU's own lists. */

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "harness/checks/perf/census.h"
 #include "harness/checks/perf/event.h"
 #include "harness/host/cpus.h"
 #include "harness/host/host.h"
@@ -309,6 +310,40 @@ TEST(a_rule_fails_only_on_evidence_and_never_passes_against_it)
     assert_int_equal(verdict_of(is_always_disturbed), VERDICT_SKIP);
 }
 
+static int64_t count_smallest_objects(struct trial *trial)
+{
+    const struct census *census = take_census(trial);
+
+    for (size_t i = 0; i < census->count; i++) {
+        if (strcmp(census->holdings[i].name, "kmalloc-8") == 0)
+            return census->holdings[i].count;
+    }
+    trial_break(trial, "no kmalloc-8");
+}
+
+/* devtmpfs keeps a short link's target in kmalloc-8, from which sysfs also allocates to be read. */
+static void short_links_are_counted(struct trial *trial)
+{
+    const int links = 20, late_frees = 2;
+    int64_t before = count_smallest_objects(trial);
+
+    trial->conclusive = true;
+    for (int round = 1; round <= 6; round++) {
+        for (int i = 0; i < links; i++) {
+            AUTO_FREE char *path = xasprintf("/dev/link-%d-%d", round, i);
+
+            expect_errno(trial, symlink("a", path), 0, "making a link");
+        }
+        expect_between(trial, count_smallest_objects(trial) - before, round * links - late_frees,
+                       round * links, "the growth");
+    }
+}
+
+TEST(in_a_guest_the_census_counts_the_smallest_objects)
+{
+    assert_int_equal(verdict_of(short_links_are_counted), VERDICT_PASS);
+}
+
 TEST(this_machine_keeps_the_promises)
 {
     FOR_EACH_CHECK (check) {
@@ -328,10 +363,13 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_rule_fails_only_on_evidence_and_never_passes_against_it),
         cmocka_unit_test(this_machine_keeps_the_promises),
     };
+    const struct CMUnitTest guest_tests[] = {
+        cmocka_unit_test(every_check_finds_its_defect),
+        cmocka_unit_test(in_a_guest_the_census_counts_the_smallest_objects),
+    };
 
     real = perf_calls;
     in_guest = argc > 1 && strcmp(argv[1], "guest") == 0;
-    if (in_guest)
-        cmocka_set_test_filter("every_check_finds_its_defect");
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return in_guest ? cmocka_run_group_tests(guest_tests, NULL, NULL)
+                    : cmocka_run_group_tests(tests, NULL, NULL);
 }
