@@ -10,6 +10,8 @@
 /* Each system call is a few instructions in user mode, and hundreds in the kernel. */
 #define USER_PERIOD 503
 #define SLED_ITERATIONS 100
+/* Each turn is short, and on a busy machine several in a row may give no sample. */
+#define MAX_TASK_ROUNDS (16 * MAX_BRANCH_ROUNDS)
 
 /* What Intel's architectural LBR puts in place of an address that it may not show. */
 #define HIDDEN_ADDRESS UINT64_MAX
@@ -164,7 +166,9 @@ static void run_tasks(struct check_context *context)
     if (!branch_sampler_open(&sampler, context, NULL) ||
         !rival_start(&rival, context, BRANCHES_CALLS, sampler.source))
         return;
-    for (int round = 0; round < MAX_BRANCH_ROUNDS; round++) {
+    for (int round = 0; round < MAX_TASK_ROUNDS; round++) {
+        if (round >= MAX_BRANCH_ROUNDS && tally.samples && rival.records)
+            break;
         counter_enable(sampler.group);
         rival_take_turn(&rival);
         sled_workload.run(SLED_ITERATIONS, NULL);
