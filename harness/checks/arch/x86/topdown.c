@@ -88,19 +88,29 @@ static struct topdown_bound try_restoring(const struct probe *probe)
     return judge_stretch(probe, &stretch);
 }
 
+static const struct {
+    const char *event, *what;
+    int part; /* or -1, for all slots */
+} twins[] = {
+    {"TOPDOWN.SLOTS_P", "TOPDOWN.SLOTS_P, beside the fixed counter", -1},
+    {"TOPDOWN.BAD_SPEC_SLOTS", "TOPDOWN.BAD_SPEC_SLOTS, beside its fraction", 1},
+    {"TOPDOWN.BACKEND_BOUND_SLOTS", "TOPDOWN.BACKEND_BOUND_SLOTS, beside its fraction", 3},
+    {"TOPDOWN.BR_MISPREDICT_SLOTS", "TOPDOWN.BR_MISPREDICT_SLOTS, beside its fraction", 5},
+    {"TOPDOWN.MEMORY_BOUND_SLOTS", "TOPDOWN.MEMORY_BOUND_SLOTS, beside its fraction", 7},
+};
+
+static bool lists_a_twin(const struct pmu *pmu)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(twins); i++) {
+        if (pmu_find_event(pmu, twins[i].event, &(struct event){0}))
+            return true;
+    }
+    return false;
+}
+
 /* The general counters' events of slots must agree with the fractions, over the same run. */
 static struct topdown_bound try_events(const struct probe *probe)
 {
-    static const struct {
-        const char *event, *what;
-        int part; /* or -1, for all slots */
-    } twins[] = {
-        {"TOPDOWN.SLOTS_P", "TOPDOWN.SLOTS_P, beside the fixed counter", -1},
-        {"TOPDOWN.BAD_SPEC_SLOTS", "TOPDOWN.BAD_SPEC_SLOTS, beside its fraction", 1},
-        {"TOPDOWN.BACKEND_BOUND_SLOTS", "TOPDOWN.BACKEND_BOUND_SLOTS, beside its fraction", 3},
-        {"TOPDOWN.BR_MISPREDICT_SLOTS", "TOPDOWN.BR_MISPREDICT_SLOTS, beside its fraction", 5},
-        {"TOPDOWN.MEMORY_BOUND_SLOTS", "TOPDOWN.MEMORY_BOUND_SLOTS, beside its fraction", 7},
-    };
     struct event event;
 
     for (size_t i = 0; i < ARRAY_SIZE(twins); i++) {
@@ -243,7 +253,11 @@ static void judge_metrics(const struct probe *probe)
         report_skip(probe->context, "causes", "this PMU shows no sign of a second level");
     else if (!judge(probe, "causes", try_causes))
         return;
-    judge(probe, "events", try_events);
+
+    if (lists_a_twin(&probe->registers->pmu))
+        judge(probe, "events", try_events);
+    else
+        report_skip(probe->context, "events", "this PMU's event list has no event of slots");
 }
 
 static void run_topdown(struct check_context *context)
