@@ -9,43 +9,9 @@
 #include "base/pattern.h"
 #include "harness/microbench/user.h"
 #include "harness/qualify/formula.h"
+#include "harness/qualify/instance.h"
 
 #define CLAIM_LIMIT 200000
-
-/* A rule with one choice made from each of its alternatives. */
-struct instance {
-    struct plan *plan;
-    struct rule *rule;
-    char *fields[EXPECT_FIELDS];
-    struct error_text why; /* an event was not found */
-};
-
-static void instance_free(struct instance *instance)
-{
-    for (size_t i = 0; i < EXPECT_FIELDS; i++)
-        free(instance->fields[i]);
-}
-
-/* False if the plan lacks one of the events. A built-in rule is only about those of the table. */
-static bool find_terms(struct instance *instance, const char *text, struct sum *sum)
-{
-    AUTO_WORDS terms = {0};
-
-    words_split(&terms, text, "+");
-    snprintf(instance->why.text, sizeof(instance->why.text), "a sum has 1 to %d events",
-             TERM_LIMIT);
-    for (sum->count = 0; sum->count < terms.count && sum->count < TERM_LIMIT; sum->count++) {
-        const char *name = terms.items[sum->count];
-        struct term *term = &sum->terms[sum->count];
-
-        term->factor = take_factor(&name);
-        term->event =
-            plan_event(instance->plan, name, instance->rule->path ? &instance->why : NULL);
-        if (term->event == NO_EVENT)
-            return false;
-    }
-    return terms.count && sum->count == terms.count;
-}
 
 static struct error *add_users_workload(struct instance *instance, const char *name)
 {
@@ -281,37 +247,6 @@ static struct error *apply_to(struct instance *instance, struct claim claim)
     return NULL;
 }
 
-static bool is_event_pattern(const char *text)
-{
-    take_factor(&text);
-    return is_pattern(text) && !strchr(text, '+');
-}
-
-/* The first of the table's events from `from` on that matches, or NO_EVENT. */
-static size_t next_match(const struct plan *plan, const char *pattern, size_t from)
-{
-    for (; from < plan->listed; from++) {
-        if (pattern_matches(pattern, plan_event_name(plan, from)))
-            return from;
-    }
-    return NO_EVENT;
-}
-
-static bool find_events(struct instance *instance, struct claim *claim)
-{
-    const char *left = instance->fields[EXPECT_EVENT];
-
-    if (instance->rule->kind == RULE_RELATION &&
-        !find_terms(instance, instance->fields[2], &claim->right))
-        return false;
-    if (!is_event_pattern(left))
-        return find_terms(instance, left, &claim->left);
-    snprintf(instance->why.text, sizeof(instance->why.text), "no event matches '%s'", left);
-    claim->left = (struct sum){{{.factor = take_factor(&left)}}, 1};
-    claim->left.terms[0].event = next_match(instance->plan, left, 0);
-    return claim->left.terms[0].event != NO_EVENT;
-}
-
 /* Of a left side that is no pattern. Such lines would be dropped, or applied only in part. */
 static struct error *check_sides(const struct instance *instance, const struct claim *claim)
 {
@@ -331,14 +266,13 @@ static struct error *check_sides(const struct instance *instance, const struct c
 
 static struct error *apply_instance(struct instance *instance)
 {
-    struct rule *rule = instance->rule;
+    const struct rule *rule = instance->rule;
     const char *left = instance->fields[EXPECT_EVENT], *sign = instance->fields[1];
     struct claim claim = {.tolerance = rule->tolerance, .ground = rule->ground, .rule = rule};
     double expected[WORKLOAD_LIMIT];
 
     if (!find_events(instance, &claim))
         return NULL;
-    rule->is_used = true;
     if (rule->kind == RULE_COUNT) {
         claim.expected = expected;
         TRY(prepare_count(instance, &claim));
@@ -358,21 +292,6 @@ static struct error *apply_instance(struct instance *instance)
     return NULL;
 }
 
-/* False past the last choice. */
-static bool instantiate(struct instance *instance, size_t number)
-{
-    const struct rule *rule = instance->rule;
-    struct pattern_choice choice;
-
-    if (!pattern_choose(rule->fields[EXPECT_EVENT], number, &choice))
-        return false;
-    instance->fields[EXPECT_EVENT] = pattern_substitute(&choice, choice.text);
-    for (size_t i = 1; i < EXPECT_FIELDS; i++)
-        instance->fields[i] = pattern_substitute(&choice, rule->fields[i] ?: "");
-    pattern_choice_free(&choice);
-    return true;
-}
-
 bool is_in_section(const struct pmu *pmu, const char *tables)
 {
     const char *table = pmu_linux_table(pmu) ?: pmu->table->name;
@@ -381,27 +300,10 @@ bool is_in_section(const struct pmu *pmu, const char *tables)
     return pattern_matches(tables, table) || pattern_matches(tables, with_core);
 }
 
-static bool names_built_in_table(const char *tables)
+struct error *apply_rule(struct plan *plan, const struct rule *rule)
 {
-    for (size_t i = 0; builtin_table(i); i++) {
-        if (pattern_matches(tables, builtin_table(i)->name))
-            return true;
-        for (int core = 0; core < CORE_TYPE_COUNT; core++) {
-            AUTO_FREE char *name = xasprintf("%s/%s", builtin_table(i)->name, core_type_name(core));
-
-            if (pattern_matches(tables, name))
-                return true;
-        }
-    }
-    return false;
-}
-
-struct error *apply_rule(struct plan *plan, struct rule *rule)
-{
-    if (!is_in_section(plan->pmu, rule->tables)) {
-        rule->is_used |= rule->path && names_built_in_table(rule->tables);
+    if (!is_in_section(plan->pmu, rule->tables))
         return NULL;
-    }
     for (size_t number = 0;; number++) {
         CLEANUP(instance_free) struct instance instance = {.plan = plan, .rule = rule};
 
@@ -409,17 +311,4 @@ struct error *apply_rule(struct plan *plan, struct rule *rule)
             return NULL;
         TRY(apply_instance(&instance));
     }
-}
-
-struct error *explain_unused_rule(struct plan *plan, const struct rule *rule)
-{
-    struct rule copy = *rule;
-    CLEANUP(instance_free) struct instance instance = {.plan = plan, .rule = &copy};
-    struct claim claim = {0};
-
-    if (!is_in_section(plan->pmu, rule->tables) && !names_built_in_table(rule->tables))
-        return error_new("%s: its section [%s] names no known table", rule->source, rule->tables);
-    if (instantiate(&instance, 0))
-        find_events(&instance, &claim);
-    return error_new("%s: %s", rule->source, instance.why.text);
 }

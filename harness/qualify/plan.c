@@ -70,7 +70,7 @@ void plan_relate(struct plan *plan)
     index_claims(plan);
 }
 
-struct error *plan_build(struct plan *plan, const struct pmu *pmu, struct rule_list *rules)
+struct error *plan_build(struct plan *plan, const struct pmu *pmu, const struct rule_list *rules)
 {
     struct error_text why;
     struct event event;
@@ -85,7 +85,7 @@ struct error *plan_build(struct plan *plan, const struct pmu *pmu, struct rule_l
     plan->listed = plan->events.count;
     plan->cycles = plan_event(plan, "cycles", &why);
     for (size_t i = 0; i < rules->rules.count; i++) {
-        struct rule *rule = &rules->rules.items[i];
+        const struct rule *rule = &rules->rules.items[i];
 
         TRY(error_wrap(apply_rule(plan, rule), "%s", rule->source));
     }

@@ -111,7 +111,7 @@ struct plan {
 
 /* The plan must be zeroed, and freed even after an error. The PMU and the rules must outlive it. */
 MUST_CHECK struct error *plan_build(struct plan *plan, const struct pmu *pmu,
-                                    struct rule_list *rules);
+                                    const struct rule_list *rules);
 void plan_release(struct plan *plan);
 
 /*

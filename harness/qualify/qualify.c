@@ -9,6 +9,7 @@
 #include "harness/qualify/claims.h"
 #include "harness/qualify/document.h"
 #include "harness/qualify/measure.h"
+#include "harness/qualify/spelling.h"
 
 struct job {
     const struct qualify_request *request;
@@ -83,8 +84,8 @@ static struct error *make_plans(struct job *job)
     for (size_t i = 0; i < job->rules.rules.count; i++) {
         const struct rule *rule = &job->rules.rules.items[i];
 
-        if (rule->path && !rule->is_used)
-            return explain_unused_rule(&job->plans[0], rule);
+        if (rule->path)
+            TRY(check_spelling(job->plans, job->choice.count, rule));
     }
     for (size_t i = 0; i < request->patterns.count; i++)
         TRY(select_events(job, request->patterns.items[i]));

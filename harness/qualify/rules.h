@@ -21,7 +21,6 @@ struct rule {
     const char *ground; /* its own comment, or else the one above its paragraph */
     const char *source; /* file and line */
     const char *path;   /* of the user's file; NULL if it is built in */
-    bool is_used;       /* some core type has its events, or lies outside its section */
 };
 
 /* Empty when zeroed. */

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "harness/qualify/plan.h"
+#include "harness/qualify/spelling.h"
 #include "harness/qualify/truth.h"
 #include "harness/workload/definition.h"
 #include "tests/support/testing.h"
@@ -28,16 +29,25 @@ TEST(the_plans_reach_their_coverage)
     }
 }
 
-static void apply_to_table(const char *table, const char *driver, struct rule_list *rules)
+#define MAX_CORES 128
+
+/* A plan for each core type of each of the driver's tables. They last until the next call. */
+static size_t build_every_plan(const char *driver, const struct rule_list *rules,
+                               struct plan plans[MAX_CORES])
 {
-    struct pmu pmus[CORE_TYPE_COUNT];
-    size_t count = pmus_from_table(pmus, table);
+    static struct pmu pmus[MAX_CORES];
+    size_t count = 0;
 
-    for (size_t i = 0; i < count && strcmp(pmus[i].driver_name, driver) == 0; i++) {
-        AUTO_PLAN plan = {0};
+    for (size_t i = 0; builtin_table(i); i++) {
+        assert_true(count + CORE_TYPE_COUNT <= MAX_CORES);
 
-        assert_ok(plan_build(&plan, &pmus[i], rules));
+        size_t end = count + pmus_from_table(&pmus[count], builtin_table(i)->name);
+        for (; count < end && strcmp(pmus[count].driver_name, driver) == 0; count++) {
+            plans[count] = (struct plan){0};
+            assert_ok(plan_build(&plans[count], &pmus[count], rules));
+        }
     }
+    return count;
 }
 
 /* A misspelt name would be passed over without a word. */
@@ -49,14 +59,18 @@ TEST(every_built_in_line_has_a_ground_and_applies_to_some_table)
         AUTO_RULES list = {0};
 
         assert_ok(rules_add_builtin(&list, drivers[driver]));
-        for (size_t i = 0; builtin_table(i); i++)
-            apply_to_table(builtin_table(i)->name, drivers[driver], &list);
+
+        static struct plan plans[MAX_CORES];
+        size_t count = build_every_plan(drivers[driver], &list, plans);
         for (size_t i = 0; i < list.rules.count; i++) {
             const struct rule *rule = &list.rules.items[i];
 
-            if (!rule->is_used || (!*rule->ground && rule->kind != RULE_TOPIC))
-                fail_because("%s has no %s", rule->source, rule->is_used ? "ground" : "event");
+            assert_ok(check_spelling(plans, count, rule));
+            if (!*rule->ground && rule->kind != RULE_TOPIC)
+                fail_because("%s has no ground", rule->source);
         }
+        while (count)
+            plan_release(&plans[--count]);
     }
 }
 
@@ -155,6 +169,10 @@ TEST(a_bad_line_is_named_with_its_cause)
         {"ls_smi_rx sub/absent.s 1 0\n", "sub/absent.s"},
         {"ls_smi_rxx loop 1 0\n", "ls_smi_rx"},
         {"zz* loop 1 0\n", "no event matches 'zz*'"},
+        {"ls_(smi_rx|int_takn) loop 1 0\n", "ls_int_takn"},
+        {"ls_smi_rx|ls_int_takn loop 1 0\n", "ls_int_takn"},
+        {"ls_smi_rx|zz* loop 1 0\n", "no event matches 'zz*'"},
+        {"(ls|ex)_(smi_rx|ret_opps) loop 1 0\n", "ex_smi_rx"},
         {"ls_(smi_rx loop 1 0\n", "brackets"},
         {"ls_smi_rx >= ls_int_taken\n", "the lesser side first"},
         {"ls_smi_rx <= nothing\n", "nothing"},
@@ -179,6 +197,20 @@ TEST(a_bad_line_is_named_with_its_cause)
         assert_exit(outcome, 2);
         assert_contains(outcome.err, cases[i][1]);
     }
+}
+
+TEST(alternatives_need_not_all_combine)
+{
+    assert_exit(plan_with("(ls|ex)_(ret_ops|smi_rx) loop 1 0\n"), 0);
+    assert_exit(plan_with("ls_smi_rx|ls_int_* loop 0 1\n"), 0);
+}
+
+TEST(a_line_for_one_core_type_needs_its_events_there)
+{
+    const char *path = scratch_file("atom.txt", "[alderlake/cpu_atom]\nzz* loop 1 0\n");
+
+    assert_contains(run_pmucheck("qualify --plan --cpu alderlake --expect %s", path).err,
+                    "atom.txt:2: no event matches 'zz*'");
 }
 
 TEST(bad_arguments_are_refused)
@@ -215,6 +247,8 @@ int main(void)
         cmocka_unit_test(a_hybrid_is_planned_for_each_core_type),
         cmocka_unit_test(lines_read_the_same_from_an_editor_or_a_spreadsheet),
         cmocka_unit_test(a_bad_line_is_named_with_its_cause),
+        cmocka_unit_test(alternatives_need_not_all_combine),
+        cmocka_unit_test(a_line_for_one_core_type_needs_its_events_there),
         cmocka_unit_test(bad_arguments_are_refused),
         cmocka_unit_test(an_events_truth_is_its_tightest_closed_form_or_the_users),
     };
