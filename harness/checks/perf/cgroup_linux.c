@@ -9,6 +9,9 @@
 #include "harness/checks/perf/records.h"
 #include "harness/checks/perf/settings.h"
 
+/* The kernel waits 10 ms in each. */
+#define MOUNT_ATTEMPTS 50
+
 static void remove_cgroup(void *memory)
 {
     const struct cgroup *cgroup = memory;
@@ -21,6 +24,21 @@ static void remove_cgroup(void *memory)
  * Mounting cgroup2 again would reset its options, and a fresh one has no controllers yet. So where
  * none is mounted, the controller gets a hierarchy of version 1, which no path leads to.
  */
+/* While an earlier check's hierarchy is being taken down, the kernel calls this one busy. */
+static int mount_controller(struct trial *trial)
+{
+    for (int attempt = 0; attempt < MOUNT_ATTEMPTS; attempt++) {
+        int setup = trial_own_fd(trial, (int)syscall(SYS_fsopen, "cgroup", 0), "cgroups");
+
+        if (syscall(SYS_fsconfig, setup, FSCONFIG_SET_FLAG, "perf_event", NULL, 0) == 0 &&
+            syscall(SYS_fsconfig, setup, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
+            return (int)syscall(SYS_fsmount, setup, FSMOUNT_CLOEXEC, 0);
+        if (errno != EBUSY)
+            break;
+    }
+    return -1;
+}
+
 int open_hierarchy(struct trial *trial)
 {
     /* Taking that down again is slow, so it lasts as long as the check. */
@@ -29,13 +47,8 @@ int open_hierarchy(struct trial *trial)
 
     if (path)
         return trial_own_fd(trial, open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), path);
-    if (detached < 0) {
-        int setup = trial_own_fd(trial, (int)syscall(SYS_fsopen, "cgroup", 0), "cgroups");
-
-        syscall(SYS_fsconfig, setup, FSCONFIG_SET_FLAG, "perf_event", NULL, 0);
-        syscall(SYS_fsconfig, setup, FSCONFIG_CMD_CREATE, NULL, NULL, 0);
-        detached = (int)syscall(SYS_fsmount, setup, FSMOUNT_CLOEXEC, 0);
-    }
+    if (detached < 0)
+        detached = mount_controller(trial);
     if (detached < 0)
         trial_skip(trial, "cannot mount the perf_event controller: %s", strerror(errno));
     return detached;
