@@ -5,6 +5,7 @@
  */
 #include <sys/mman.h>
 
+#include "harness/checks/perf/cgroup.h"
 #include "harness/checks/perf/settings.h"
 #include "harness/checks/perf/sideband.h"
 
@@ -50,7 +51,28 @@ static void each_newcomer_gets_records(struct trial *trial)
     }
 }
 
-RULES(run_first_records, record_wrong, RULE("newcomers", each_newcomer_gets_records, NO_KIND))
+/* The count also holds what the rule above may have added to it. */
+static void each_newcomer_hears_of_cgroups(struct trial *trial)
+{
+    struct perf_event_attr attr = tracking_attr();
+    int root = open_hierarchy(trial);
+
+    attr.cgroup = true;
+    require_feature(trial, attr, "records of cgroups", IF_CONFIGURED);
+    for (int round = 1; round <= 2 * ROUNDS; round++) {
+        struct perf_event *event = open_mapped(trial, attr, on_task(0));
+
+        make_cgroup(trial, root, (char)('a' + round));
+        trial->conclusive = true;
+        expect_equal(trial, count_records(event, PERF_RECORD_CGROUP), 1,
+                     "records of a new cgroup, for event %d of its kind", round);
+        trial->conclusive = false;
+        close_event(event);
+    }
+}
+
+RULES(run_first_records, record_wrong, RULE("newcomers", each_newcomer_gets_records, NO_KIND),
+      RULE("cgroups", each_newcomer_hears_of_cgroups, NO_KIND, NEEDS_STRESS))
 
 const struct check perf_first_records = {
     .name = "perf.first-records",

@@ -303,7 +303,7 @@ static void exec_removes(struct trial *trial)
 }
 
 /* Once exec has changed the child's events, the kernel must not swap them with its parent's. */
-static void exec_ends_the_likeness(struct trial *trial)
+static void expect_exec_ends_the_likeness(struct trial *trial, int exec_cpu)
 {
     for (int removes = 0; removes < 2; removes++) {
         struct perf_event_attr attr = trial->kind.attr;
@@ -314,9 +314,13 @@ static void exec_ends_the_likeness(struct trial *trial)
         attr.remove_on_exec = removes;
         require_feature(trial, attr, "remove_on_exec", SINCE_LINUX(5, 13));
         struct perf_event *event = open_event(trial, attr);
+        /* Without another event the child would have no set left to swap. */
+        struct perf_event *kept = open_inherited(trial, NULL);
         struct task *child = start_task(trial, NULL);
 
+        move_task(child, exec_cpu);
         task_exec_and_stop(child, program);
+        move_task(child, trial->cpu);
         int64_t before = read_count(event);
         work(trial, 2);
         task_resume(child);
@@ -324,7 +328,20 @@ static void exec_ends_the_likeness(struct trial *trial)
                     "a parent's two units and its program's one, with %s_on_exec",
                     removes ? "remove" : "enable");
         close_event(event);
+        close_event(kept);
     }
+}
+
+/* The two swap at each switch, so the child executes with the original set. */
+static void exec_beside_the_parent(struct trial *trial)
+{
+    expect_exec_ends_the_likeness(trial, trial->cpu);
+}
+
+/* Here the child executes with the copy. */
+static void exec_away_from_the_parent(struct trial *trial)
+{
+    expect_exec_ends_the_likeness(trial, other_cpu(trial));
 }
 
 static void exec_removes_a_member(struct trial *trial)
@@ -350,7 +367,8 @@ RULES(run_exec, exec_flags_wrong, RULE("enable", exec_enables_and_keeps, EVERY_K
       RULE("enable-child", exec_enables_only_that_task, CPU_WIDE_KINDS),
       RULE("remove", exec_removes, CPU_WIDE_KINDS),
       RULE("remove-member", exec_removes_a_member, PMU_KIND),
-      RULE("switches", exec_ends_the_likeness, FAULT_KIND))
+      RULE("switches", exec_beside_the_parent, FAULT_KIND),
+      RULE("switches-after-move", exec_away_from_the_parent, FAULT_KIND))
 
 const struct check perf_exec = {
     .name = "perf.exec",

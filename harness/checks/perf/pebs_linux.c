@@ -11,7 +11,6 @@
 #define VIRTUAL_LBR 0x1b00
 #define CODE_SEGMENT_REGISTER 10
 #define CODE_SEGMENT (UINT64_C(1) << CODE_SEGMENT_REGISTER)
-#define XMM0 (UINT64_C(3) << 32)
 /* Linux's own, for the most precise level from Golden Cove on. */
 #define MIN_PRECISE_PERIOD 128
 
@@ -179,7 +178,7 @@ static void events_come_and_go(struct trial *trial)
 
     if (!has_pebs(trial))
         return;
-    attr.sample_regs_intr = PERF_POSITION_REGISTERS | XMM0;
+    attr.sample_regs_intr = PERF_POSITION_REGISTERS | SAMPLED_XMM0;
     struct perf_event *plain = open_mapped(trial, precise_attr(trial, 0), on_task(0));
     struct perf_event *rich = open_mapped(trial, attr, on_task(0));
     struct perf_event *imprecise = open_mapped(trial, sampling_attr(trial, 0), on_task(0));
@@ -254,7 +253,7 @@ static void bad_requests_are_refused(struct trial *trial)
     attr.sample_period = 0;
     expect_open(trial, attr, on_task(0), NULL, EINVAL, "a precise event that only counts");
     attr = precise_attr(trial, PERF_SAMPLE_REGS_USER);
-    attr.sample_regs_user = XMM0;
+    attr.sample_regs_user = SAMPLED_XMM0;
     expect_open(trial, attr, on_task(0), NULL, EINVAL, "vectors among the user registers");
     attr = precise_attr(trial, 0);
     attr.config = VIRTUAL_LBR;

@@ -8,6 +8,9 @@
     (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |                 \
      PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
 
+/* Both halves of it, in x86's mask of registers. */
+#define SAMPLED_XMM0 (UINT64_C(3) << 32)
+
 struct sampled_registers {
     uint64_t abi;
     const uint64_t *values;

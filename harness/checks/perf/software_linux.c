@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "harness/checks/perf/records.h"
 #include "harness/checks/perf/tasks.h"
 
 static void counts_work(struct trial *trial)
@@ -167,6 +168,29 @@ static void registers_are_given_back(struct trial *trial)
                    "breakpoints that open, once as many were closed");
 }
 
+/* These are refused only after the breakpoint has taken its register. */
+static void refusals_give_registers_back(struct trial *trial)
+{
+    struct perf_event *events[GROUP_LIMIT];
+    struct perf_event_attr vectors = trial->kind.attr, pinned = vectors;
+    int first = fill_debug_registers(trial, events);
+
+    for (int i = 0; i < first; i++)
+        close_event(events[i]);
+    vectors.sample_type = PERF_SAMPLE_REGS_INTR;
+    vectors.sample_regs_intr = SAMPLED_XMM0;
+
+    /* Nothing promises that this stays refused. */
+    struct perf_event *accepted = try_open(trial, vectors, on_task(0), NULL);
+    if (accepted)
+        close_event(accepted);
+    pinned.pinned = true;
+    expect_open(trial, pinned, on_task(0), open_event(trial, software_attr(PERF_COUNT_SW_DUMMY)),
+                EINVAL, "a breakpoint as a pinned member");
+    expect_usually(trial, fill_debug_registers(trial, events), first, WATCHED_WORDS,
+                   "breakpoints that open, once others were refused");
+}
+
 static void write_word(struct task *task)
 {
     *(volatile uint64_t *)task->argument = 0;
@@ -215,6 +239,7 @@ static void attributes_can_be_modified(struct trial *trial)
 RULES(run_breakpoints, breakpoint_wrong, RULE("writes", counts_work, BREAKPOINT_KIND),
       RULE("type-and-length", type_and_length_select_accesses, BREAKPOINT_KIND),
       RULE("registers", registers_are_given_back, BREAKPOINT_KIND),
+      RULE("refusals", refusals_give_registers_back, BREAKPOINT_KIND),
       RULE("modify", attributes_can_be_modified, BREAKPOINT_KIND))
 
 const struct check perf_breakpoints = {

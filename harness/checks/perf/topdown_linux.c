@@ -112,6 +112,25 @@ static void task_switches(struct trial *trial)
     expect_stretch(leader, &(struct reading){0}, all);
 }
 
+/* A reading zeroes the registers, and must make the kernel forget what it saved at a switch. */
+static void reads_between_switches(struct trial *trial)
+{
+    struct task *neighbour = start_task(trial, NULL);
+    struct perf_event *leader = open_metrics(trial);
+    struct reading last = {0};
+
+    enable(leader);
+    for (size_t i = 0; i < ARRAY_SIZE(phases); i++) {
+        struct topdown stretch = run_stretch(phases[i]);
+
+        /* Every other stretch has none, and must not start from the one before. */
+        stretch.roundings = i % 2 == 0;
+        if (stretch.roundings)
+            task_burn(neighbour, 0);
+        expect_stretch(leader, &last, stretch);
+    }
+}
+
 static void bad_groups_are_refused(struct trial *trial)
 {
     struct perf_event *leader = open_metrics(trial);
@@ -268,6 +287,7 @@ static void metrics_end_with_their_leader(struct trial *trial)
 
 RULES(run_topdown, topdown_wrong, RULE("parts", fresh_groups, PMU_KIND),
       RULE("reads", running_reads, PMU_KIND), RULE("switches", task_switches, PMU_KIND),
+      RULE("reads-and-switches", reads_between_switches, PMU_KIND),
       RULE("alone", slots_count_alone, PMU_SAMPLED),
       RULE("other-pmis", other_pmis_leave_slots_alone, PMU_SAMPLED),
       RULE("leaving", metrics_leave_one_by_one, PMU_KIND),
