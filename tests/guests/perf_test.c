@@ -18,7 +18,7 @@ static const char *failures_in(const char *guest)
 {
     return run_pmucheck("vm %s --format json -- run --thorough perf.regroup perf.inherit-stat "
                         "perf.breakpoint-refresh perf.rdpmc-reset perf.cgroup-crowding "
-                        "branch.kernel-addresses "
+                        "perf.late-traps branch.kernel-addresses "
                         "| jq -r '.runs[0].results[] | "
                         "select(.verdict == \"fail\") | \"\\(.check) \\(.subject)\"'",
                         guest)
@@ -36,7 +36,17 @@ TEST(thorough_runs_find_the_known_defects_of_linux)
     assert_contains(failures, "branch.kernel-addresses user");
     assert_contains(failures, "perf.cgroup-crowding times");
     assert_contains(failures, "perf.cgroup-crowding last-event");
+    assert_contains(failures, "perf.late-traps exec");
+    assert_contains(failures, "perf.late-traps kernel-log");
     assert_lacks(failures, "perf.breakpoint-refresh");
+}
+
+TEST(a_kernel_that_drops_late_traps_passes)
+{
+    struct outcome outcome = run_pmucheck("vm amd-zen4-linux7 -- run --thorough perf.late-traps");
+
+    assert_exit(outcome, 0);
+    assert_contains(outcome.out, "2 pass");
 }
 
 int main(void)
@@ -44,6 +54,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(checks_that_need_a_guest_find_their_defects),
         cmocka_unit_test(thorough_runs_find_the_known_defects_of_linux),
+        cmocka_unit_test(a_kernel_that_drops_late_traps_passes),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -170,7 +170,9 @@ static int trap_and_exit(void *argument)
     faults.sample_type = PERF_SAMPLE_PHYS_ADDR;
     perf_calls.open(&attr, 0, -1, -1, 0);
     perf_calls.open(&faults, 0, -1, -1, 0);
+    /* An overflow that skids into the exit is for perf.late-traps to judge. */
     work(trial, 2);
+    half_work(trial);
     *(volatile char *)mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 1;
     return 0;
 }

@@ -145,6 +145,7 @@ static const struct defect {
     {&perf_events, &generic_event_mismatch, .calls.open = misses_are_accesses},
     {&perf_merge, &counter_pair_wrong, .calls.open = pairs_are_single},
     {&perf_races, &count_races, .calls.read = sometimes_read_zero, .needs = NEEDS_PMU},
+    {&perf_contention, &count_races, .calls.read = sometimes_read_zero},
     {&perf_cpus, &scope_wrong, .calls.open = cpu_is_ignored, .needs = NEEDS_PMU},
     {&perf_cgroups, &scope_wrong, .calls.open = cgroup_is_ignored},
     {&perf_hotplug, &hotplug_breaks_events, .calls.open = every_cpu_is_the_first},
@@ -218,7 +219,7 @@ TEST(every_check_has_a_defect_here)
 
         /* Tests under tests/guests/ make these fail, and kernel_log_test.c the last. */
         if (check == &perf_topdown || check == &perf_core_types || check == &perf_pebs ||
-            check == &perf_cgroup_crowding || check == &perf_boot_log)
+            check == &perf_cgroup_crowding || check == &perf_late_traps || check == &perf_boot_log)
             continue;
         while (i < ARRAY_SIZE(defects) && defects[i].check != check)
             i++;
