@@ -271,25 +271,34 @@ static void expect_rate(struct perf_event *event, struct task *task, int64_t rat
                    "the sum of the periods %s, beside the count", when);
 }
 
-/* The CPU time that each sample adds, at the least. */
-static int64_t sample_cost_ns(struct trial *trial)
+/* The least of several, since a tick may fall in any one. */
+static int64_t time_work(const struct trial *trial, int64_t units)
 {
-    const int64_t samples = 8;
-    struct perf_event *event = open_mapped(trial, sampling_attr(trial, 0), on_task(0));
-    int64_t cost = INT64_MAX;
+    int64_t least = INT64_MAX;
 
-    enable(event);
     for (int attempt = 0; attempt < 3; attempt++) {
         int64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
-        work(trial, samples);
-        cost = MIN(cost, clock_ns(CLOCK_THREAD_CPUTIME_ID) - start);
-    }
-    close_event(event);
+        work(trial, units);
 
-    int64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    work(trial, samples);
-    return (cost - (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start)) / samples;
+        int64_t time = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
+        least = MIN(least, time);
+    }
+    return least;
+}
+
+/* The CPU time that each sample adds. */
+static int64_t sample_cost_ns(struct trial *trial)
+{
+    const int64_t samples = 8;
+    int64_t alone = time_work(trial, samples);
+    struct perf_event *event = open_mapped(trial, sampling_attr(trial, 0), on_task(0));
+
+    enable(event);
+
+    int64_t sampled = time_work(trial, samples);
+    close_event(event);
+    return (sampled - alone) / samples;
 }
 
 /* With PMIs of 33 us, as under a nested KVM, these rules never end: the task starves. */

@@ -10,6 +10,7 @@
 #define SAMPLES_PER_TICK 8
 /* More than that would need periods that are shorter than a PMI. */
 #define MAX_SAMPLES_PER_TICK 100
+#define MAX_CYCLES 4
 #define MAX_RATE SYSCTL("event_max_sample_rate")
 #define MAX_PERCENT SYSCTL("cpu_time_max_percent")
 
@@ -33,7 +34,8 @@ static struct perf_event_attr limited_attr(const struct trial *trial, int64_t ns
 
     attr.type = on_pmu ? trial->kind.attr.type : PERF_TYPE_SOFTWARE;
     attr.config = on_pmu ? trial->kind.attr.config : PERF_COUNT_SW_CPU_CLOCK;
-    attr.sample_period = on_pmu ? ns * trial->kind.unit / 20000 : ns;
+    /* A unit takes 20 us until a void trial makes it grow, and ticks do not grow with it. */
+    attr.sample_period = on_pmu ? ns * (trial->kind.unit / trial->growth) / 20000 : ns;
     return attr;
 }
 
@@ -90,13 +92,28 @@ static int64_t work_until(struct perf_event *event, uint32_t type)
     return samples;
 }
 
+/*
+ * From the end of one throttling to the next. A stall, as of a virtual CPU, lets a tick come first
+ * and start the kernel's count again; so an excess must last for several cycles.
+ */
+static int64_t samples_until_throttled(struct perf_event *event, int64_t max)
+{
+    int64_t samples = work_until(event, PERF_RECORD_THROTTLE);
+
+    for (int cycle = 1; samples > max && cycle < MAX_CYCLES; cycle++) {
+        work_until(event, PERF_RECORD_UNTHROTTLE);
+        samples = work_until(event, PERF_RECORD_THROTTLE);
+    }
+    return samples;
+}
+
 /* The sample that reaches the limit follows the record of throttling. */
 static void expect_cycle(struct perf_event *event)
 {
     expect_between(event->trial, work_until(event, PERF_RECORD_UNTHROTTLE), 0, 1,
                    "samples while throttled");
-    expect_usually(event->trial, work_until(event, PERF_RECORD_THROTTLE), SAMPLES_PER_TICK - 1,
-                   SAMPLES_PER_TICK, "samples between a tick and throttling");
+    expect_usually(event->trial, samples_until_throttled(event, SAMPLES_PER_TICK),
+                   SAMPLES_PER_TICK - 1, SAMPLES_PER_TICK, "samples between a tick and throttling");
 }
 
 static void ticks_end_throttling(struct trial *trial)
@@ -244,7 +261,7 @@ static void slow_interrupts_lower_the_limit(struct trial *trial)
     map_ring(event, 8);
     work_until(event, PERF_RECORD_THROTTLE);
     work_until(event, PERF_RECORD_UNTHROTTLE);
-    expect_usually(trial, work_until(event, PERF_RECORD_THROTTLE), per_tick - 1, per_tick + 1,
+    expect_usually(trial, samples_until_throttled(event, per_tick + 1), per_tick - 1, per_tick + 1,
                    "samples between a tick and throttling, at the lowered rate");
 }
 
