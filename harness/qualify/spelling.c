@@ -100,10 +100,13 @@ struct error *check_spelling(struct plan *plans, size_t count, const struct rule
     if (!in_section)
         return NULL;
 
-    /* An alternative may find its first event beside a later one of another group. */
-    error_free(try_alternatives(&spelling, rule));
-
     struct error *error = try_alternatives(&spelling, rule);
+
+    /* An alternative may have found its first event since, beside a later one of another group. */
+    if (error) {
+        error_free(error);
+        error = try_alternatives(&spelling, rule);
+    }
     words_free(&spelling.found);
     return error;
 }

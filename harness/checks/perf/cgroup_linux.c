@@ -20,10 +20,6 @@ static void remove_cgroup(void *memory)
     unlinkat(cgroup->parent, cgroup->name, AT_REMOVEDIR);
 }
 
-/*
- * Mounting cgroup2 again would reset its options, and a fresh one has no controllers yet. So where
- * none is mounted, the controller gets a hierarchy of version 1, which no path leads to.
- */
 /* While an earlier check's hierarchy is being taken down, the kernel calls this one busy. */
 static int mount_controller(struct trial *trial)
 {
@@ -39,6 +35,10 @@ static int mount_controller(struct trial *trial)
     return -1;
 }
 
+/*
+ * Mounting cgroup2 again would reset its options, and a fresh one has no controllers yet. So where
+ * none is mounted, the controller gets a hierarchy of version 1, which no path leads to.
+ */
 int open_hierarchy(struct trial *trial)
 {
     /* Taking that down again is slow, so it lasts as long as the check. */

@@ -1,5 +1,4 @@
-/* Two CPUs operate on the same events at once, so that each of the kernel's locks is fought over.
- */
+/* Two CPUs operate on the same events at once, so that they fight over those events' locks. */
 #include <sys/mman.h>
 #include <unistd.h>
 

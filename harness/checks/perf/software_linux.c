@@ -146,37 +146,35 @@ static void type_and_length_select_accesses(struct trial *trial)
     }
 }
 
-static int fill_debug_registers(struct trial *trial, struct perf_event **events)
+/* Opens breakpoints until one is refused, and closes them again. */
+static int count_free_registers(struct trial *trial)
 {
+    struct perf_event *events[GROUP_LIMIT];
     int count = 0;
 
     while (count < GROUP_LIMIT &&
            (events[count] = try_open(trial, trial->kind.attr, on_task(0), NULL)))
         count++;
     expect_errno(trial, count < GROUP_LIMIT ? -1 : 0, ENOSPC, "more breakpoints than registers");
+    for (int i = 0; i < count; i++)
+        close_event(events[i]);
     return count;
 }
 
 static void registers_are_given_back(struct trial *trial)
 {
-    struct perf_event *events[GROUP_LIMIT];
-    int first = fill_debug_registers(trial, events);
+    int first = count_free_registers(trial);
 
-    for (int i = 0; i < first; i++)
-        close_event(events[i]);
-    expect_usually(trial, fill_debug_registers(trial, events), first, WATCHED_WORDS,
+    expect_usually(trial, count_free_registers(trial), first, WATCHED_WORDS,
                    "breakpoints that open, once as many were closed");
 }
 
 /* These are refused only after the breakpoint has taken its register. */
 static void refusals_give_registers_back(struct trial *trial)
 {
-    struct perf_event *events[GROUP_LIMIT];
     struct perf_event_attr vectors = trial->kind.attr, pinned = vectors;
-    int first = fill_debug_registers(trial, events);
+    int first = count_free_registers(trial);
 
-    for (int i = 0; i < first; i++)
-        close_event(events[i]);
     vectors.sample_type = PERF_SAMPLE_REGS_INTR;
     vectors.sample_regs_intr = SAMPLED_XMM0;
 
@@ -187,7 +185,7 @@ static void refusals_give_registers_back(struct trial *trial)
     pinned.pinned = true;
     expect_open(trial, pinned, on_task(0), open_event(trial, software_attr(PERF_COUNT_SW_DUMMY)),
                 EINVAL, "a breakpoint as a pinned member");
-    expect_usually(trial, fill_debug_registers(trial, events), first, WATCHED_WORDS,
+    expect_usually(trial, count_free_registers(trial), first, WATCHED_WORDS,
                    "breakpoints that open, once others were refused");
 }
 
